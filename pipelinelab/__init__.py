@@ -1,0 +1,37 @@
+"""Understand torchvision pipelines: run the real thing once, record every step, and read the record."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from pipelinelab import samples
+    from pipelinelab.checks._check import check
+    from pipelinelab.tracing._recipe import Recipe
+    from pipelinelab.tracing._run import trace
+    from pipelinelab.training._compare import compare
+    from pipelinelab.transforms import SquarePad
+    from pipelinelab.widgets._explore import explore
+
+__all__ = ["Recipe", "SquarePad", "check", "compare", "explore", "samples", "trace"]
+
+# Each name is imported at its first use: worker processes and the command line import this package too.
+_HOMES = {
+    "Recipe": "tracing._recipe",
+    "SquarePad": "transforms",
+    "check": "checks._check",
+    "compare": "training._compare",
+    "explore": "widgets._explore",
+    "trace": "tracing._run",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "samples":
+        return _import_module(f"{__name__}.samples")
+    if name in _HOMES:
+        return getattr(_import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

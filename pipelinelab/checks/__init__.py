@@ -1,0 +1,1 @@
+"""One module per family of faults. Private: import `check` from `pipelinelab`."""

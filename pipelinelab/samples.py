@@ -1,0 +1,93 @@
+"""Openly licensed photographs, read from scikit-image's own package. Nothing is downloaded."""
+
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torchvision import tv_tensors
+from torchvision.ops import masks_to_boxes
+
+__all__ = ["credit", "names", "photo", "segmented"]
+
+_NASA = "Eileen Collins, photographed by NASA; public domain"
+_PHOTOGRAPHS = {
+    "chelsea": ("chelsea.png", "Chelsea the cat, by Stéfan van der Walt; CC0"),
+    "coffee": ("coffee.png", "A cup of coffee, by Rachel Michetti, courtesy of Pikolo Espresso Bar; CC0"),
+    "rocket": ("rocket.jpg", "Falcon 9 carrying DSCOVR, by SpaceX; public domain"),
+    "astronaut": ("astronaut.png", _NASA),
+    "portrait": ("astronaut.png", f"{_NASA}; cropped to a portrait"),
+    "camera": ("camera.png", "A camera operator, by Lav Varshney; CC0"),
+    "coins": ("coins.png", "Greek coins from Pompeii, Brooklyn Museum; no known copyright restrictions"),
+}
+
+
+def names() -> list[str]:
+    """The names that `photo` accepts."""
+    return list(_PHOTOGRAPHS)
+
+
+def credit(name: str) -> str:
+    """Who made a photograph, and its licence."""
+    return f"{_entry(name)[1]}. Distributed with scikit-image."
+
+
+def photo(name: str = "chelsea", size: int | None = None) -> Image.Image:
+    """A fresh PIL image: grey for "camera" and "coins", otherwise RGB.
+
+    With `size`, such as 84 or 32, it is the central square, resized to that many pixels a side.
+    """
+    if size is not None and (type(size) is not int or not 1 <= size <= 8192):
+        raise ValueError(f"size must be one whole number from 1 to 8192, such as 84; got {size!r}.")
+    image = _read(_entry(name)[0])
+    if name == "portrait":
+        image = image.crop((64, 0, 384, 480))
+    return ImageOps.fit(image, (size, size), Image.Resampling.LANCZOS) if size else image.copy()
+
+
+def segmented() -> dict[str, Any]:
+    """Six coins with their targets: `image` (PIL, RGB), `mask`, `boxes` (both `tv_tensors`) and `labels`.
+
+    Nobody drew these targets. Code finds the coins by watershed and classes them by area:
+    0 is background, 1 a small coin, 7 a medium one and 15 a large one.
+    """
+    image, coins = _coins()
+    areas = coins.sum(dim=(1, 2))
+    labels = torch.tensor([1, 7, 15])[torch.bucketize(areas, torch.tensor([1200, 2000]))]
+    boxes = masks_to_boxes(coins) + torch.tensor([0, 0, 1, 1])  # To the far edge of the last pixel.
+    return {
+        "image": image.convert("RGB"),
+        "mask": tv_tensors.Mask((coins * labels[:, None, None]).sum(dim=0).to(torch.uint8)),
+        "boxes": tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=(image.height, image.width)),
+        "labels": labels,
+    }
+
+
+def _entry(name: str) -> tuple[str, str]:
+    if not isinstance(name, str) or name not in _PHOTOGRAPHS:
+        raise ValueError(f"There is no sample called {name!r}. Choose from {', '.join(_PHOTOGRAPHS)}.")
+    return _PHOTOGRAPHS[name]
+
+
+@cache
+def _read(filename: str) -> Image.Image:
+    with (files("skimage") / "data" / filename).open("rb") as stream:
+        image = Image.open(stream).copy()
+    image.info.clear()
+    return image
+
+
+@cache
+def _coins() -> tuple[Image.Image, torch.Tensor]:
+    """A corner of the coins photograph, and one boolean mask per coin in it."""
+    from skimage import filters, measure, segmentation
+
+    image = _read("coins.png").crop((183, 8, 384, 160))
+    grey = np.asarray(image)
+    seeds = np.select([grey < 70, grey > 160], [1, 2])
+    metal = segmentation.watershed(filters.sobel(grey), seeds) == 2
+    pieces = measure.label(~segmentation.flood(metal, (0, 0), connectivity=1))
+    coins = [pieces == piece.label for piece in measure.regionprops(pieces) if piece.area > 200]
+    return image, torch.from_numpy(np.stack(coins))

@@ -1,0 +1,39 @@
+"""A stand-in for a step, close enough that a home-made container treats it as the step itself."""
+
+import dis
+from collections.abc import Callable
+from typing import Any
+
+
+def proxy(step: Any, call: Callable[..., Any]) -> Any:
+    """Something that passes for `step`, to `isinstance` and `type(...) ==` too, but runs `call`."""
+    kind = type(step)
+
+    class Meta(type):
+        def __eq__(cls, other: object) -> bool:
+            return other is cls or other is kind
+
+        def __hash__(cls) -> int:
+            return hash(kind)
+
+    members = {
+        "__class__": property(lambda _: kind),
+        "__module__": kind.__module__,
+        "__call__": lambda _, *args, **kwargs: call(*args, **kwargs),
+        "__getattr__": lambda _, name: getattr(step, name),
+        "__setattr__": lambda _, name, value: setattr(step, name, value),
+        "__eq__": lambda self, other: other is self or other is step,
+        "__hash__": lambda _: hash(step),
+        "__repr__": lambda _: repr(step),
+    }
+    return Meta(kind.__name__, (), members)()
+
+
+def sees_through_proxies(container: Any) -> bool:
+    """Whether a container may test `type(step) is ...`, which no proxy can pass."""
+    codes = [getattr(member, "__code__", None) for member in vars(type(container)).values()]
+    return any(
+        "type" in code.co_names and any(each.opname == "IS_OP" for each in dis.get_instructions(code))
+        for code in codes
+        if code
+    )

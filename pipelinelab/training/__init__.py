@@ -1,0 +1,1 @@
+"""A small network and its training loop. Private: import `compare` from `pipelinelab`."""
