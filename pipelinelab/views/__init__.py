@@ -1,0 +1,1 @@
+"""A record in; blocks, HTML or a still picture out. Private."""

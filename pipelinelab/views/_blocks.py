@@ -1,0 +1,100 @@
+"""What a view is made of. A view is a list of blocks; `_html` makes it live and `_still` makes it a picture.
+
+Every string here is plain text. Text between backticks is shown as code.
+"""
+
+import base64
+import io
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from PIL import Image
+
+Tone = Literal["plain", "good", "bad", "warning", "muted"]
+# Colour is never the only signal: a tone also puts a mark in front of the text.
+MARKS: dict[Tone, str] = {"plain": "", "good": "✓ ", "bad": "✗ ", "warning": "⚠ ", "muted": ""}
+_LONGEST_TEXT = 1_200
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Pixels ready to show."""
+
+    image: Image.Image  # RGB.
+    alt: str
+    size: tuple[int, int]  # (width, height) on the page. A smaller image is enlarged without smoothing.
+    lossless: bool = True
+    room: int = 0  # The height to keep for it, so that the captions of a row line up.
+    notes: tuple[str, ...] = ()  # What was done to show it, such as "shown de-normalised".
+
+    @cached_property
+    def uri(self) -> str:
+        stream, kind = io.BytesIO(), "png" if self.lossless else "jpeg"
+        self.image.save(stream, kind, **({"compress_level": 3} if self.lossless else {"quality": 85}))
+        return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+
+
+@dataclass(frozen=True)
+class Pane:
+    """A picture, or none, with lines of caption under it."""
+
+    picture: Picture | None
+    lines: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Card:
+    """A titled column of panes. Cards flow side by side, and wrap."""
+
+    title: str
+    panes: tuple[Pane, ...] = ()
+    notes: tuple[str, ...] = ()
+    tone: Tone = "plain"
+    width: int = 0  # In pixels; 0 fits the widest picture.
+
+    @property
+    def inner_width(self) -> int:
+        return self.width or max((pane.picture.size[0] for pane in self.panes if pane.picture), default=200)
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph on a row of its own."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Code:
+    """Lines of source or a traceback, on a row of their own."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under a header, on a row of its own."""
+
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+
+Block = Card | Text | Heading | Code | Table
+
+
+def card(title: str, picture: Picture | None, *lines: str, tone: Tone = "plain", width: int = 0) -> Card:
+    """A card with one picture. What was done to show the picture is said under it."""
+    return Card(title, (Pane(picture, lines),), picture.notes if picture else (), tone, width)
+
+
+def clipped(text: str, longest: int = _LONGEST_TEXT) -> str:
+    """Text of a bounded length that can be encoded: a file name may hold bytes that are not UTF-8."""
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""Controls wired to views. Private: import `explore` from `pipelinelab`."""
