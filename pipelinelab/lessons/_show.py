@@ -1,0 +1,26 @@
+"""Pictures side by side, so that a lesson's cell needs no plotting code."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pipelinelab.tracing._record import Trace
+from pipelinelab.tracing._targets import targets_in
+from pipelinelab.views._blocks import Card
+from pipelinelab.views._filmstrip import result_card, targets_card
+from pipelinelab.views._pictures import BOX
+from pipelinelab.views._still import Shown
+
+
+def show(values: Mapping[str, Any] | Iterable[Any]) -> Shown:
+    """Show a list of values, or a dict from titles to values. Make it the last line of a cell.
+
+    A value is a picture, a sample such as `(image, mask)`, or a trace, which stands for its output.
+    """
+    if not isinstance(values, (Mapping, list, tuple)):
+        values = [values]
+    titled = values.items() if isinstance(values, Mapping) else (("", value) for value in values)
+    return Shown([value_card(str(title), value) for title, value in titled])
+
+
+def value_card(title: str, value: Any, box: int = BOX) -> Card:
+    return result_card(title, value, box) if isinstance(value, Trace) else targets_card(title, targets_in(value), box)

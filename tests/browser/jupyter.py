@@ -1,0 +1,126 @@
+"""Real servers on loopback, and a real Chromium. The benchmarks use these too."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from playwright.sync_api import sync_playwright
+
+NO_CHROMIUM = "needs Chromium: run `python -m playwright install chromium`, or put `chromium` on PATH"
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+SETTINGS = {
+    "apputils-extension/notification": '{"fetchNews": "false", "checkForUpdates": false}',
+    "notebook-extension/tracker": '{"windowingMode": "none"}',
+}
+
+
+class NoChromium(Exception):
+    pass
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        found = [shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome")]
+        path = next(
+            (each for each in [*found, playwright.chromium.executable_path] if each and Path(each).exists()),
+            None,
+        )
+        if path is None:
+            raise NoChromium(NO_CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, ready_url, cwd=None):
+    """Run a server with settings of its own until the block ends; then stop it and all that it started."""
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as log:
+        for name, text in SETTINGS.items():
+            path = Path(home, "settings", "@jupyterlab", f"{name}.jupyterlab-settings")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        folders = {"JUPYTERLAB_SETTINGS_DIR": "settings", "JUPYTERLAB_WORKSPACES_DIR": "workspaces"}
+        folders |= {"JUPYTER_RUNTIME_DIR": "runtime", "JUPYTER_CONFIG_DIR": "config"}
+        environment = os.environ | {name: str(Path(home, folder)) for name, folder in folders.items()}
+        server = psutil.Popen(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            _wait_for(ready_url, server, log)
+            yield server
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                family = [*server.children(recursive=True), server]
+                for process in family:
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+                psutil.wait_procs(family, timeout=5)
+
+
+def _wait_for(url, server, log):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + 180
+    while time.monotonic() < deadline and server.poll() is None:
+        with suppress(OSError), direct.open(url, timeout=5):
+            return
+        time.sleep(0.3)
+    log.seek(0)
+    raise RuntimeError(f"The server did not start:\n{log.read().decode(errors='replace')}")
+
+
+def lab_options(port, token):
+    return [
+        "--no-browser",
+        "--allow-root",
+        f"--port={port}",
+        "--ServerApp.port_retries=0",
+        f"--IdentityProvider.token={token}",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.extension_manager=readonly",
+    ]
+
+
+@contextmanager
+def jupyterlab(folder):
+    """Serve `folder`. Yields a function from a notebook's name to its address."""
+    port, token = free_port(), secrets.token_hex(16)
+    command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", *lab_options(port, token)]
+    with serving(command, f"http://127.0.0.1:{port}/api", folder):
+        yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}&reset"
+
+
+def command(page, name, **args):
+    page.evaluate("([name, args]) => window.jupyterapp.commands.execute(name, args).then(() => null)", [name, args])
+
+
+def run_all(page, address):
+    """Open a notebook, run every cell, and wait until the last has finished."""
+    page.set_default_timeout(240_000)
+    page.goto(address)
+    kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
+    page.wait_for_function(f"{kernel}?.connectionStatus === 'connected' && {kernel}.status === 'idle'")
+    command(page, "notebook:clear-all-cell-outputs")
+    command(page, "notebook:run-all-cells")
+    page.wait_for_function("![...document.querySelectorAll('.jp-InputPrompt')].some(p => p.innerText.includes('*'))")
+    page.set_default_timeout(60_000)
+
+
+def shut_down(page):
+    page.evaluate("window.jupyterapp.serviceManager.sessions.shutdownAll()")
