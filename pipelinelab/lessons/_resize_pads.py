@@ -1,0 +1,41 @@
+"""Ways to pad an image to a square. Only one of them always gives a square."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PIL import Image
+from torchvision.transforms import functional as F
+
+from pipelinelab.transforms import SquarePad
+
+
+def pad_like_augly(image: Image.Image) -> Image.Image:
+    width, height = image.size
+    short, gap = min(width, height), abs(width - height)
+    ratio = gap / (2 * short)
+    each = int(ratio * short)
+    return F.pad(image, (each, 0) if width < height else (0, each))
+
+
+def pad_half_each(image: Image.Image) -> Image.Image:
+    width, height = image.size
+    side = max(width, height)
+    return F.pad(image, ((side - width) // 2, (side - height) // 2))
+
+
+PADS: dict[str, Callable[[Image.Image], Image.Image] | None] = {
+    "AugLy's arithmetic": pad_like_augly,
+    "gap // 2 on each side": pad_half_each,
+    "SquarePad": SquarePad(),
+    "none": None,
+}
+
+
+def padded_sizes(name: str, short: np.ndarray, long: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shorter and the longer side after one of `PADS`, for many images at once."""
+    pad, gap = PADS[name], long - short
+    if pad is pad_like_augly:
+        return short + 2 * (gap / (2 * short) * short).astype(int), long
+    if pad is pad_half_each:
+        return short + 2 * (gap // 2), long
+    return (long if pad else short), long
