@@ -9,7 +9,7 @@ import torch
 from PIL import Image, ImageMode
 from torchvision import tv_tensors
 
-from pipelinelab.tracing._values import PIXELS, brief
+from pipelinelab.tracing._values import PIXELS, UNREADABLE, brief
 
 Layout = Literal["CHW", "HWC", "HW"]
 _COLOUR_CHANNELS = (1, 3, 4)
@@ -117,7 +117,7 @@ class Description:
                 narrow = value.is_floating_point() and value.element_size() < 4
                 value = (value.float() if narrow else value).numpy()
             numbers = np.asarray(value) if isinstance(value, PIXELS) else np.empty(0)
-        except (OSError, TypeError, ValueError, RuntimeError):  # Truncated, closed, sparse or without data.
+        except UNREADABLE:
             return np.empty(0)
         if numbers.dtype == bool:
             return (numbers.view(np.uint8) != 0).astype(np.uint8)

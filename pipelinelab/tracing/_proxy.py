@@ -2,6 +2,7 @@
 
 import dis
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 
@@ -31,9 +32,12 @@ def proxy(step: Any, call: Callable[..., Any]) -> Any:
 
 def sees_through_proxies(container: Any) -> bool:
     """Whether a container may test `type(step) is ...`, which no proxy can pass."""
-    codes = [getattr(member, "__code__", None) for member in vars(type(container)).values()]
-    return any(
-        "type" in code.co_names and any(each.opname == "IS_OP" for each in dis.get_instructions(code))
-        for code in codes
-        if code
-    )
+    own = [kind for kind in type(container).__mro__ if not kind.__module__.startswith(("torch.", "torchvision."))]
+    return any(_tests_type(getattr(member, "__code__", None)) for kind in own for member in vars(kind).values())
+
+
+def _tests_type(code: object) -> bool:
+    if not isinstance(code, CodeType):
+        return False
+    here = "type" in code.co_names and any(each.opname == "IS_OP" for each in dis.get_instructions(code))
+    return here or any(map(_tests_type, code.co_consts))

@@ -24,6 +24,7 @@ class Step:
     applied: bool
     params: dict[str, Any] = field(repr=False)
     _transform: Any = field(repr=False)  # The caller's own object.
+    _kept: Any = field(repr=False)  # A built-in step as it was when it ran, safe from later edits.
     _inputs: tuple[Any, ...] = field(repr=False)  # Its positional arguments, as they were before it ran.
     _sources: tuple[Target, ...] = field(repr=False)  # The parts of `_inputs`.
     _targets: tuple[Target, ...] = field(repr=False)  # The parts of `output`.

@@ -132,6 +132,7 @@ class Recorder:
             applied=applied,
             params=snapshot(observer.params) if drew or hasattr(start.transform, "get_params") else {},
             _transform=start.transform,
+            _kept=observer.kept,
             _inputs=start.inputs,
             _sources=start.sources,
             _targets=() if error else descendants(start.sources, kept, calls, opaque),

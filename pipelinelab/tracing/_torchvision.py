@@ -4,14 +4,17 @@ A step's draws are read by running its own code on a copy of the step, against a
 module. Nothing global is patched.
 """
 
+import copy
 import inspect
 import types
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from torch import nn
-from torchvision.transforms import v2
+from torch import Tensor, nn
+from torchvision import transforms as T
+from torchvision.transforms import _presets, v2
+from torchvision.transforms.autoaugment import _apply_op
 from torchvision.transforms.v2._transform import _RandomApplyTransform
 
 from pipelinelab.tracing._geometry import Call, require_affordable
@@ -19,6 +22,9 @@ from pipelinelab.tracing._limits import Budget
 from pipelinelab.tracing._structure import is_builtin, shallow_copy
 from pipelinelab.transforms import SquarePad
 
+# Given a call, its picture and a function that really makes the call, gives the result.
+Perform = Callable[[Call, Any, Callable[[], Any]], Any]
+PRESETS = _presets  # The classes behind pretrained weights' `.transforms()`.
 _V2_NAMES = {"hflip": "horizontal_flip", "vflip": "vertical_flip", "elastic_transform": "elastic"}
 # Which arguments of v1's functional calls are drawn at random. v2 says so itself, in `make_params`.
 _DRAWN = {
@@ -38,10 +44,11 @@ _DRAWN = {
 class Observer:
     """Runs one step, and notes what it drew and which functional calls made each result."""
 
-    def __init__(self, step: Any, budget: Budget) -> None:
+    def __init__(self, step: Any, budget: Budget, perform: Perform = lambda call, value, run: run()) -> None:
         self.params: dict[str, Any] = {}
         self._step = step
         self._budget = budget
+        self._perform = perform
         self._drew = self._called = False
         self._histories: dict[int, tuple[Any, tuple[Call, ...]]] = {}
 
@@ -52,6 +59,8 @@ class Observer:
             return step(*args, **kwargs)
         double = shallow_copy(step)
         hooks = self._v2_hooks(double) if is_v2 else {"forward": self._spied(double.forward)}
+        if type(step) is T.ElasticTransform:  # It blurs its noise there, which the budget must see.
+            hooks["get_params"] = self._spied(double.get_params)
         vars(double).update(hooks)
         try:
             return double(*args, **kwargs)
@@ -60,6 +69,31 @@ class Observer:
                 del vars(double)[name]
             if not is_builtin(step):  # A user's subclass keeps whatever state it set on itself.
                 vars(step).update(vars(double))
+
+    def run_operations(self, sample: Any, operations: list[Any]) -> Any:
+        """Run AutoAugment, RandAugment or TrivialAugmentWide with the (name, magnitude) pairs that it is to pick."""
+        step = self._step
+        if isinstance(step, v2.Transform):
+            rest, image = step._flatten_and_extract_image_or_video((sample,))
+            apply, fill = step._apply_image_or_video_transform, step._fill
+        else:
+            image, apply, fill = sample, _apply_op, step.fill
+            if isinstance(image, Tensor) and fill is not None:
+                fill = [float(each) for each in ([fill] * image.shape[-3] if isinstance(fill, (int, float)) else fill)]
+        for name, magnitude in operations:
+            image = self._policy(apply)(image, name, magnitude, interpolation=step.interpolation, fill=fill)
+        return step._unflatten_and_insert_image_or_video(rest, image) if isinstance(step, v2.Transform) else image
+
+    @property
+    def kept(self) -> Any:
+        """A cheap copy of a built-in step that later edits to it cannot reach. Any other step is itself."""
+        if not is_builtin(self._step):
+            return self._step
+        duplicate = copy.copy(self._step)
+        for name, value in vars(self._step).items():
+            if type(value) in (list, dict):
+                vars(duplicate)[name] = value.copy()
+        return duplicate
 
     def calls_behind(self, result: Any) -> tuple[Call, ...]:
         return self._histories.get(id(result), (None, ()))[1]
@@ -123,9 +157,10 @@ class Observer:
         call = Call(name, {**defaults, **dict(zip(defaults, args, strict=False)), **kwargs})
         require_affordable(call, value, self._budget)
         self._called = True
-        if not isinstance(self._step, v2.Transform) and "operations" not in self.params:
+        blurs_noise = name == "gaussian_blur" and type(self._step) is T.ElasticTransform
+        if not (isinstance(self._step, v2.Transform) or "operations" in self.params or blurs_noise):
             self.params.update({key: call.arguments[key] for key in _DRAWN.get(name, ())})
-        result = run(value, *args, **kwargs)
+        result = self._perform(call, value, lambda: run(value, *args, **kwargs))
         self._histories[id(result)] = (result, (*self.calls_behind(value), call))
         return result
 

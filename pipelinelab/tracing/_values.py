@@ -14,6 +14,9 @@ from pipelinelab.tracing._limits import MAX_NESTING, LimitError
 Key = tuple[Any, ...]
 PIXELS: tuple[type[Any], ...] = (Image.Image, torch.Tensor, np.ndarray)
 
+# What reading a value raises if it is truncated, closed (Pillow asserts), sparse or without data.
+UNREADABLE = (OSError, TypeError, ValueError, RuntimeError, AssertionError, AttributeError, SyntaxError, copy.Error)
+
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 60
 
@@ -54,7 +57,7 @@ def _copy_leaf(leaf: Any) -> Any:
                 vars(duplicate)["filename"] = leaf.filename
             return duplicate
         return copy.deepcopy(leaf)
-    except (OSError, TypeError, ValueError, RuntimeError, copy.Error):
+    except UNREADABLE:
         return leaf  # An open file or a truncated picture: the step that needs it raises the real error.
 
 
@@ -78,7 +81,7 @@ def _same_leaf(one: Any, other: Any) -> bool:
             alike = one.shape == other.shape and one.dtype == other.dtype
             return alike and bool(((one == other) | ((one != one) & (other != other))).all())
         return bool(one == other)
-    except (OSError, TypeError, ValueError, RuntimeError):
+    except UNREADABLE:
         return False
 
 
