@@ -48,5 +48,8 @@ def overlap(mask: np.ndarray, truth: np.ndarray) -> float:
     return float((mask == truth)[objects].mean()) if objects.any() else 1.0
 
 
-def listed(labels: Any) -> str:
-    return ", ".join(map(str, sorted(labels)))
+def listed(labels: set[int]) -> str:
+    """Labels in order. A run of four or more is given by its ends, as in "0, 2 to 6"."""
+    ordered = np.array(sorted(labels))
+    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 3 else ", ".join(map(str, run)) for run in runs)

@@ -11,6 +11,7 @@ from pipelinelab.lessons._listing import defined
 from pipelinelab.lessons._targets_exercises import check_build, check_prediction, check_repair
 from pipelinelab.lessons._targets_masks import SIZE, grey, labels_in, listed, overlap, with_targets
 from pipelinelab.lessons._targets_worker import worker_traceback
+from pipelinelab.tracing._random import seeded
 from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._targets import Target
 from pipelinelab.views._blocks import Block, Text
@@ -22,17 +23,16 @@ from pipelinelab.widgets._picker import Picker
 __all__ = ["by_hand", "check_build", "check_prediction", "check_repair", "worker_traceback", "wrappers"]
 
 _COINS = "six coins"
-_BOX = 124
 _ORDERS = {
     "per-image, then joint": "image_to_tensor, check_sizes, crop, mask_to_tensor",
     "joint, then per-image": "check_sizes, crop, image_to_tensor, mask_to_tensor",
 }
-_CHECKS = ["image.size() == mask.size", "image.size == mask.size", "F.get_size(image) == F.get_size(mask)"]
-_DRAW = "window = T.RandomResizedCrop.get_params({}, scale=(0.3, 0.7), ratio=(1, 1))"
+_CHECKS = ["image.size() == mask.size", "image.size == mask.size", "get_size(image) == get_size(mask)"]
+_DRAW = "window = T.RandomResizedCrop.get_params({}, scale=(0.4, 0.7), ratio=(1, 1))"
 _DRAWS = {"separate": _DRAW.format("mask"), "shared": "# The mask and the boxes reuse the image's window."}
 _BY_HAND = """from torchvision import transforms as T
 from torchvision.transforms import v2
-from torchvision.transforms.v2 import functional as F
+from torchvision.transforms.v2.functional import get_size, resized_crop
 
 def check_sizes(image, mask, boxes):
     assert {check}
@@ -40,10 +40,10 @@ def check_sizes(image, mask, boxes):
 
 def crop(image, mask, boxes):
     {first_draw}
-    image = F.resized_crop(image, *window, [96, 96])
+    image = resized_crop(image, *window, [110, 110])
     {second_draw}
-    mask = F.resized_crop(mask, *window, [96, 96], T.InterpolationMode.{interpolation})
-    return image, mask, F.resized_crop(boxes, *window, [96, 96])
+    mask = resized_crop(mask, *window, [110, 110], T.InterpolationMode.{interpolation})
+    return image, mask, resized_crop(boxes, *window, [110, 110])
 
 def image_to_tensor(image, mask, boxes):
     return T.ToTensor()(image), mask, boxes
@@ -129,9 +129,8 @@ def _draw_by_hand(lab: Lab) -> Scene:
     else:
         # The image's window is drawn first, so the same seed gives the mask that belongs to this image.
         sound = defined(_listing("joint, then per-image", _CHECKS[-1], "shared", "nearest", "PILToTensor"), "pipeline")
-        truth = lab.keep("truth", lab.seed, lambda: lab.trace(sound, *inputs, slot="truth").output[1])
-        verdict = _scores(run.output[1], truth, sample["mask"])
-    return Scene([*verdict, *filmstrip(run, _BOX), _provenance(lab)], listing)
+        verdict = _scores(run.output[1], _true_mask(lab, sound, *inputs), sample["mask"])
+    return Scene([*verdict, *filmstrip(run), _provenance(lab)], listing)
 
 
 def _sizes(run: Trace) -> Text:
@@ -144,6 +143,16 @@ def _sizes(run: Trace) -> Text:
 
     image, mask, _ = run.steps[-1]._sources
     return Text(f"The size check fails, so nothing is cropped yet. {size_of(image)} {size_of(mask)}", "bad")
+
+
+def _true_mask(lab: Lab, sound: Any, *inputs: Any) -> Any:
+    """The mask that a pipeline with no fault gives under the widget's seed."""
+
+    def compute() -> Any:
+        with seeded(lab.seed):
+            return sound(*inputs)[1]
+
+    return lab.keep("truth", lab.seed, compute)
 
 
 def _scores(mask: Any, truth: Any, original: Any) -> list[Block]:
@@ -168,11 +177,10 @@ def _draw_wrappers(lab: Lab) -> Scene:
     pipeline = defined(listing, "pipeline")
     run = lab.trace(pipeline, *inputs)
     moved = {name: bool(target.calls) for name, target in zip(forms, run.steps[0]._targets, strict=True)}
-    wrapped = lab.keep("truth", lab.seed, lambda: lab.trace(pipeline, sample["image"], sample["mask"], slot="truth"))
-    truth = wrapped.output[1] if moved["image"] else sample["mask"]
+    truth = _true_mask(lab, pipeline, sample["image"], sample["mask"]) if moved["image"] else sample["mask"]
     if left := [name for name in forms if not moved[name]]:
         fate = Text(f"Passed through untouched, with no error: {', '.join(left)}.", "warning")
     else:
         fate = Text("All three were cropped, with one draw.", "good")
     scores = _scores(run.output[1], truth, sample["mask"])
-    return Scene([fate, *scores, *filmstrip(run, _BOX), _provenance(lab)], listing)
+    return Scene([fate, *scores, *filmstrip(run), _provenance(lab)], listing)

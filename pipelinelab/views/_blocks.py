@@ -3,10 +3,7 @@
 Every string here is plain text. Text between backticks is shown as code.
 """
 
-import base64
-import io
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 from PIL import Image
@@ -27,12 +24,7 @@ class Picture:
     lossless: bool = True
     room: int = 0  # The height to keep for it, so that the captions of a row line up.
     notes: tuple[str, ...] = ()  # What was done to show it, such as "shown de-normalised".
-
-    @cached_property
-    def uri(self) -> str:
-        stream, kind = io.BytesIO(), "png" if self.lossless else "jpeg"
-        self.image.save(stream, kind, **({"compress_level": 3} if self.lossless else {"quality": 85}))
-        return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
+    layers: tuple[Image.Image, Image.Image] | None = None  # `image` as a photograph and a mask, which travel lighter.
 
 
 @dataclass(frozen=True)
@@ -52,6 +44,10 @@ class Card:
     notes: tuple[str, ...] = ()
     tone: Tone = "plain"
     width: int = 0  # In pixels; 0 fits the widest picture.
+
+    @property
+    def pictures_only(self) -> tuple[Pane, ...]:
+        return tuple(Pane(pane.picture) for pane in self.panes if pane.picture)
 
     @property
     def inner_width(self) -> int:

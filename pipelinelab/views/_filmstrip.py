@@ -1,6 +1,7 @@
 """A trace as a filmstrip, one card per step, and as a table."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,7 +17,7 @@ from pipelinelab.views._blocks import Block, Card, Pane, Table, Text, clipped
 from pipelinelab.views._pictures import BOX, picture
 from pipelinelab.views._still import plain
 
-_MOST_STEPS, _MOST_TARGETS = 40, 8
+_MOST_STEPS, _MOST_TARGETS, _COMPACT = 40, 8, 88
 _BOOKKEEPING = {
     "needs_crop",
     "needs_pad",
@@ -33,14 +34,29 @@ _CARDS: "WeakKeyDictionary[Step | Target, tuple[int, Card]]" = WeakKeyDictionary
 
 def filmstrip(run: Trace, box: int = BOX) -> list[Block]:
     """The input, then each step's result. A step that raised shows its exception."""
-    blocks: list[Block] = [
-        _cached(run._sources[0], box) or _keep(run._sources[0], box, targets_card("Input", run._sources, box))
-    ]
+    first = run._sources[0]
+    blocks: list[Block] = [_cached(first, box) or _keep(first, box, targets_card("Input", run._sources, box))]
     steps, left_out = _abridged(run.steps)
     blocks += [step_card(step, box) for step in steps]
     if _container_did_more(run):
         blocks.append(targets_card("Output", run._targets, box))
     return blocks + [Text(text, "muted") for text in _footnotes(run, left_out)] + failure(run)
+
+
+def compact(run: Trace, selected: Step | None) -> list[Block]:
+    """A filmstrip for many steps: small pictures with their shapes, and the full caption of one step."""
+    blocks = [_stripped(block) if isinstance(block, Card) else block for block in filmstrip(run, _COMPACT)]
+    if selected and not selected.error:
+        return [*blocks, Text(plain([step_card(selected, _COMPACT)]))]
+    return blocks
+
+
+def _stripped(full: Card) -> Card:
+    if full.tone == "bad":
+        return replace(full, notes=())
+    panes = tuple(Pane(pane.picture, (pane.lines[1].split()[0],)) for pane in full.panes if pane.picture)
+    flags = (flag for flag in ("skipped", "de-normalised") if any(flag in note for note in full.notes))
+    return replace(full, panes=panes or full.panes, notes=tuple(flags))
 
 
 def failure(run: Trace) -> list[Block]:

@@ -1,7 +1,12 @@
 """Blocks as HTML. This is the only place where text enters a page, and all of it is escaped."""
 
+import base64
+import io
 import re
+from functools import lru_cache
 from html import escape
+
+from PIL import Image
 
 from pipelinelab.views._blocks import MARKS, Block, Card, Code, Heading, Pane, Table, Text, clipped
 
@@ -16,6 +21,7 @@ STYLE = """<style>
 .pl-view .pl-card { flex: none; box-sizing: content-box; max-width: calc(100% - 10px); padding: 4px; font-size: 12px;
   line-height: 1.3; border: 1px solid #8886; border-radius: 4px; overflow-wrap: anywhere; }
 .pl-view .pl-title { font-weight: 600; margin-bottom: 3px; }
+.pl-view .pl-one-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
 .pl-view .pl-pane + .pl-pane { margin-top: 5px; }
 .pl-view .pl-frame { display: flex; align-items: center; justify-content: center; margin-bottom: 3px; }
 .pl-view img { max-width: 100%; height: auto; margin: 0; outline: 1px solid #888; }
@@ -46,7 +52,7 @@ def html(block: Block) -> str:
     match block:
         case Card():
             notes = "".join(f'<div class="pl-note">{_text(note)}</div>' for note in block.notes)
-            title = f'<div class="pl-title">{MARKS[block.tone]}{_text(block.title)}</div>' if block.title else ""
+            title = _title(block) if block.title else ""
             panes = "".join(map(_pane, block.panes))
             return (
                 f'<div class="pl-card pl-{block.tone}" style="width:{block.inner_width}px">{title}{panes}{notes}</div>'
@@ -63,15 +69,40 @@ def html(block: Block) -> str:
             return f'<div class="pl-row" style="overflow-x:auto"><table><tr>{header}</tr>{rows}</table></div>'
 
 
+def _title(block: Card) -> str:
+    """A step's name is cut short in a narrow card, so that the pictures of a row line up."""
+    one_line = (
+        f' pl-one-line" title="{escape(clipped(block.title))}' if re.fullmatch(r"[\d.]+ \w+", block.title) else ""
+    )
+    return f'<div class="pl-title{one_line}">{MARKS[block.tone]}{_text(block.title)}</div>'
+
+
 def _pane(pane: Pane) -> str:
     frame = ""
     if picture := pane.picture:
         width, height = picture.size
         enlarged = ' class="pl-enlarged"' if width > picture.image.width else ""
         alt = escape(clipped(picture.alt))
-        image = f'<img{enlarged} alt="{alt}" width="{width}" height="{height}" src="{picture.uri}">'
+        source = f'src="{_uri(picture.layers[1] if picture.layers else picture.image, picture.lossless)}"'
+        if picture.layers:
+            source += f' style="background:url({_uri(picture.layers[0], False)}) 0 0/100% 100%"'
+        image = f'<img{enlarged} alt="{alt}" width="{width}" height="{height}" {source}>'
         frame = f'<div class="pl-frame" style="min-height:{picture.room}px">{image}</div>'
     return f'<div class="pl-pane">{frame}{"<br>".join(map(_text, pane.lines))}</div>'
+
+
+def _uri(image: Image.Image, lossless: bool) -> str:
+    palette = bytes(image.getpalette("RGBA") or ()) if image.mode == "P" else b""
+    return _encoded(image.mode, image.size, image.tobytes(), palette, lossless)
+
+
+@lru_cache(maxsize=24)  # Neighbouring frames often look the same, as before and after ToTensor.
+def _encoded(mode: str, size: tuple[int, int], pixels: bytes, palette: bytes, lossless: bool) -> str:
+    image, stream, kind = Image.frombytes(mode, size, pixels), io.BytesIO(), "png" if lossless else "jpeg"
+    if palette:
+        image.putpalette(palette, "RGBA")
+    image.save(stream, kind, **({"compress_level": 1} if lossless else {"quality": 85}))
+    return f"data:image/{kind};base64,{base64.b64encode(stream.getvalue()).decode()}"
 
 
 def _text(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -17,19 +18,13 @@ from pipelinelab.views._blocks import Picture
 BOX = 150
 _LOSSLESS_UP_TO = 100  # Pixels a side.
 _MOST_SHAPES = 200
-_PALETTE = np.array(
-    [
-        (230, 159, 0),
-        (86, 180, 233),
-        (0, 158, 115),
-        (240, 228, 66),
-        (0, 114, 178),
-        (213, 94, 0),
-        (204, 121, 167),
-    ]
-    + [(255, 255, 255), (170, 40, 60), (140, 220, 120), (130, 80, 220)],
-    dtype=np.uint8,
+_HATCH = (0, 190, 255)
+_COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7", "ffffff", "aa283c", "8cdc78", "8250dc"]
+# Clear, then the hatching, then each label's colour as a tint, then each as an outline.
+_MASK_PALETTE = bytes([0, 0, 0, 0, *_HATCH, 255]) + bytes.fromhex(
+    "82".join(_COLOURS) + "82" + "ff".join(_COLOURS) + "ff"
 )
+_THUMBNAILS: "WeakKeyDictionary[Target, tuple[tuple[int, int], Image.Image | None, list[str]]]" = WeakKeyDictionary()
 
 
 def picture_of(value: Any, box: int = BOX, alt: str = "") -> Picture | None:
@@ -52,24 +47,39 @@ def picture(
         return None
     side = box if fill_box else box * min(1.0, max(0.6, (max(size) / 400) ** 0.25))
     shown = (max(1, round(size[1] * side / max(size))), max(1, round(size[0] * side / max(size))))
-    notes: list[str] = []
+    notes = []
+    if under and under.about.size != size:
+        under, notes = None, ["not the size of its image"]
+    layers = None
     if target.role == "image":
-        image = _pixels(target, shown, notes)
+        image, remarks = _thumbnail(target, shown)
+        if image is None:
+            return None
+        notes += remarks
+        if target.coverage:
+            image = image.resize(shown, Image.Resampling.NEAREST)
+            image.paste(_HATCH, mask=Image.fromarray(_hatching(target.coverage, shown)))
     else:
-        if under and under.about.size != size:
-            notes.append("not the size of its image")
-            under = None
-        base = _pixels(under, shown, []) if under else None
-        base = base.resize(shown, Image.Resampling.NEAREST) if base else Image.new("RGB", shown, "#303030")
-        image = _mask_over(base, target, notes) if target.role == "mask" else _shapes_over(base, target, size)
-    if image is None:
-        return None
-    if target.coverage:
-        image = _hatched(image.resize(shown, Image.Resampling.NEAREST), target.coverage)
-        share = target.padding_share
+        base = _thumbnail(under, shown)[0] if under else None
+        image = base.resize(shown, Image.Resampling.NEAREST) if base else Image.new("RGB", shown, "#303030")
+        if target.role == "mask":
+            layers = (image, _mask_layer(target, shown, notes))
+            image = Image.alpha_composite(*(layer.convert("RGBA") for layer in layers)).convert("RGB")
+        else:
+            _shapes_over(image, target, size)
+    if share := target.padding_share:
         notes.append(f"hatched: {f'{share:.0%}' if share >= 0.005 else 'under 1%'} padding")
     lossless = target.role == "mask" or max(size) <= _LOSSLESS_UP_TO
-    return Picture(image, alt or f"{target.name}: {target}", shown, lossless, box, tuple(notes))
+    return Picture(image, alt or f"{target.name}: {target}", shown, lossless, box, tuple(notes), layers)
+
+
+def _thumbnail(target: Target, shown: tuple[int, int]) -> tuple[Image.Image | None, list[str]]:
+    """An image's pixels and notes, worked out once for all the targets that lie over it."""
+    if target not in _THUMBNAILS or _THUMBNAILS[target][0] != shown:
+        notes: list[str] = []
+        _THUMBNAILS[target] = (shown, _pixels(target, shown, notes), notes)
+    _, image, notes = _THUMBNAILS[target]
+    return image and image.copy(), notes
 
 
 def _image_under(target: Target, beside: Sequence[Target]) -> Target | None:
@@ -133,31 +143,36 @@ def _from_planes(target: Target, planes: np.ndarray, shown: tuple[int, int], not
     return Image.merge("RGB", bands) if len(bands) == 3 else bands[0]
 
 
-def _mask_over(base: Image.Image, target: Target, notes: list[str]) -> Image.Image | None:
-    """One colour per label, with an outline wherever two labels meet."""
+def _mask_layer(target: Target, shown: tuple[int, int], notes: list[str]) -> Image.Image:
+    """A see-through layer with one colour per label, and an outline wherever two labels meet."""
     planes = target.about.planes()
-    if not planes.size:
-        return base
-    axes = zip(planes.shape[-2:], base.size[::-1], strict=True)
-    rows, columns = (((np.arange(shown) + 0.5) * full / shown).astype(int) for full, shown in axes)
+    planes = planes if planes.size else np.zeros((1, 1, 1, 1))
+    axes = zip(planes.shape[-2:], shown[::-1], strict=True)
+    rows, columns = (((np.arange(side) + 0.5) * full / side).astype(int) for full, side in axes)
     layers = np.nan_to_num(planes[0][:, rows][:, :, columns], posinf=0, neginf=0)
     if len(planes) > 1:
         notes.append(f"first of {len(planes)}")
     labels = layers[0] if len(layers) == 1 else np.where(layers.any(axis=0), layers.argmax(axis=0) + 1, 0)
-    if target.about.is_float and (labels != np.round(labels)).any():
-        labels = np.ceil(np.clip(labels, -1e6, 1e6) * 255 - 1e-3)  # Labels divided by 255 keep their colours.
-    colours = _PALETTE[((labels.astype(np.float64) - 1) % len(_PALETTE)).astype(int)]
+    if labels.dtype.kind == "f":
+        labels = np.clip(labels, -1e6, 1e6)
+        divided = (labels != np.round(labels)).any()  # Labels that were divided by 255 keep their colours.
+        labels = np.ceil(labels * 255 - 1e-3) if divided else labels
     edges = np.zeros(labels.shape, dtype=bool)
     edges[1:] |= labels[1:] != labels[:-1]
     edges[:, 1:] |= labels[:, 1:] != labels[:, :-1]
-    opacity = np.where(edges, 255, (labels != 0) * 130).astype(np.uint8)
-    return Image.composite(Image.fromarray(colours), base, Image.fromarray(opacity))
+    count = len(_COLOURS)
+    indices = ((labels.astype(np.int32) - 1) % count + 2 + count * edges).astype(np.uint8) * (edges | (labels != 0))
+    if target.coverage:
+        indices[_hatching(target.coverage, shown)] = 1
+    layer = Image.fromarray(indices)
+    layer.putpalette(_MASK_PALETTE, "RGBA")
+    return layer
 
 
-def _shapes_over(base: Image.Image, target: Target, size: tuple[int, int]) -> Image.Image:
+def _shapes_over(base: Image.Image, target: Target, size: tuple[int, int]) -> None:
     draw, value = ImageDraw.Draw(base), target.value
     if not target.about.numbers().size:
-        return base
+        return
     if isinstance(value, tv_tensors.BoundingBoxes):
         corners = "XYXYXYXY" if value.shape[-1] > 4 else "XYXY"
         plain = value.detach().as_subclass(torch.Tensor).float()
@@ -167,7 +182,7 @@ def _shapes_over(base: Image.Image, target: Target, size: tuple[int, int]) -> Im
     else:
         numbers = target.about.numbers()
     if numbers.shape[-1:] not in ((2,), (4,), (8,)):
-        return base
+        return
     scale = np.array([base.width / size[1], base.height / size[0]])
     for shape in numbers.reshape(-1, numbers.shape[-1] // 2, 2)[:_MOST_SHAPES] * scale:
         if not np.isfinite(shape).all():
@@ -179,17 +194,13 @@ def _shapes_over(base: Image.Image, target: Target, size: tuple[int, int]) -> Im
             continue
         outline = points if len(points) == 4 else [(left, top), (right, top), (right, bottom), (left, bottom)]
         draw.line([tuple(point) for point in (*outline, outline[0])], "#ffe142", 2)
-    return base
 
 
-def _hatched(image: Image.Image, coverage: Image.Image) -> Image.Image:
-    """Stripes over the padding. They are thin, so that its own colour shows between them."""
-    if coverage.width > image.width:  # Even a border too thin for the thumbnail keeps a line of it.
-        padded = np.asarray(coverage.resize(image.size, Image.Resampling.BOX)) < 250
-    else:
-        padded = np.asarray(coverage.resize(image.size, Image.Resampling.NEAREST)) == 0
-    image.paste((0, 190, 255), mask=Image.fromarray(padded & _stripes(image.size)))
-    return image
+def _hatching(coverage: Image.Image, shown: tuple[int, int]) -> np.ndarray:
+    """Where to draw stripes over the padding. They are thin, so that its own colour shows between them."""
+    if coverage.width > shown[0]:  # Even a border too thin for the thumbnail keeps a line of it.
+        return (np.asarray(coverage.resize(shown, Image.Resampling.BOX)) < 250) & _stripes(shown)
+    return (np.asarray(coverage.resize(shown, Image.Resampling.NEAREST)) == 0) & _stripes(shown)
 
 
 @lru_cache(maxsize=32)

@@ -20,6 +20,11 @@ STYLE = """<style>
 .pl-lab > .pl-name { font-weight: 600; font-size: 15px; }
 .pl-lab > .pl-status { height: 20px; margin: 0; overflow: hidden; }
 .pl-status .widget-html-content { line-height: 20px; white-space: nowrap; }
+.pl-lab .pl-bench { flex-flow: row wrap; gap: 0 12px; overflow: visible; }
+.pl-lab .pl-steps { width: 250px; }
+.pl-lab .pl-editor { flex: 1 1 310px; max-height: 176px; overflow-y: auto; }
+.pl-lab .pl-editor > * { flex: none; }
+.pl-lab .pl-editor .pl-controls > .widget-hslider { width: 270px; }
 .pl-working { animation: pl-appear 0.4s step-end; }
 @keyframes pl-appear { from { opacity: 0; } }
 </style>"""
@@ -52,3 +57,12 @@ def button(label: str, action: Callable[[], object], tooltip: str = "") -> widge
 def row(*children: widgets.Widget) -> widgets.Box:
     """Controls side by side, wrapping as needed."""
     return widgets.Box(children).add_class("pl-controls")
+
+
+def close(widget: widgets.Widget) -> None:
+    """Close a widget and all that it holds. Its layout and its style are widgets too, and would otherwise stay."""
+    for child in getattr(widget, "children", ()):
+        close(child)
+    for part in (widget, widget.layout, getattr(widget, "style", None)):
+        if part is not None:
+            part.close()

@@ -41,7 +41,8 @@ class Lab:
 
     `draw(lab)` reads `lab["name"]`, `lab.image` and `lab.seed`, and runs pipelines with `lab.trace`.
     A `picker` adds the choice of photograph and the upload, and `seed=None` leaves out the seed. `above` and
-    `below` are further widgets; their callbacks go through `lab.update`. Reset also calls `on_reset`.
+    `below` are further widgets; their callbacks go through `lab.update`, and a control that is a child of one
+    stays there. Reset also calls `on_reset`.
     """
 
     def __init__(
@@ -83,8 +84,10 @@ class Lab:
         self.scene = Scene([])
 
         title = widgets.HTML(f"{_html.STYLE}{_controls.STYLE}{escape(name)}").add_class("pl-name")
-        rows = [row(*controls.values())] if controls else []
-        rows.append(row(*common, button("Reset", self.reset, "Put every control back as it was")))
+        placed = [each for part in (*above, *below) for each in getattr(part, "children", ())]
+        own = [control for control in controls.values() if control not in placed]
+        common.append(button("Reset", self.reset, "Put every control back as it was"))
+        rows = [row(*own), row(*common)] if len(own) > 1 else [row(*own, *common)]
         self.update()
         footer = [self._status, *([self._code_panel] if self.scene.code else [])]
         parts = [title, *rows, *above, self._notice.widget, self._screen.widget, *below, *footer]
@@ -129,9 +132,9 @@ class Lab:
             self._kept[slot] = ((key, self.image), value)
         return value
 
-    def show(self, blocks: list[Block]) -> None:
+    def show(self, blocks: list[Block], keep_rest: bool = False) -> None:
         """Show results so far, from inside slow work."""
-        self._screen.show(blocks)
+        self._screen.show(blocks, keep_rest)
 
     def say(self, line: str) -> None:
         """Set the status line, from inside slow work. `progress` writes here too."""

@@ -13,7 +13,9 @@ class Screen:
         self.widget = widgets.Box().add_class("pl-view")
         self.blocks: list[Block] = []
 
-    def show(self, blocks: list[Block]) -> None:
+    def show(self, blocks: list[Block], keep_rest: bool = False) -> None:
+        """With `keep_rest`, whatever lies beyond these blocks stays for now."""
+        blocks = [*blocks, *self.blocks[len(blocks) :]] if keep_rest else blocks
         missing = len(blocks) - len(self.widget.children)
         if missing > 0:
             self.widget.children += tuple(widgets.HTML() for _ in range(missing))

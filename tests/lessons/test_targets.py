@@ -20,7 +20,7 @@ from tests.driving import drive_every_control, page, press, run_code, text, uplo
 
 TO_FLOAT = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
 NEAREST, BILINEAR = T.InterpolationMode.NEAREST, T.InterpolationMode.BILINEAR
-GET_SIZE = "F.get_size(image) == F.get_size(mask)"
+GET_SIZE = "get_size(image) == get_size(mask)"
 COINS = samples.segmented()
 MASK = Image.fromarray(COINS["mask"].numpy())
 
@@ -40,7 +40,8 @@ def assert_scores(lab, mask, truth):
     either = ((mask > 0) | (truth > 0)).sum()
     share = ((mask == truth) & (truth > 0)).sum() / either if either else 1
     assert f"Overlap with the true mask: {int(share * 100)}%" in text(lab)
-    assert f"Labels after .long(): {', '.join(map(str, np.unique(mask)))}." in text(lab)
+    runs = (run.split(" to ") for run in re.search(r"long\(\): ([^.]+)", text(lab))[1].split(", "))
+    assert [label for run in runs for label in range(int(run[0]), int(run[-1]) + 1)] == np.unique(mask).tolist()
 
 
 def verify_by_hand(lab):
@@ -61,7 +62,7 @@ def verify_by_hand(lab):
     torch.manual_seed(lab.seed)
     _, mask, _ = run_code(lab.code)(*inputs)
     torch.manual_seed(lab.seed)
-    truth = T.RandomResizedCrop(96, (0.3, 0.7), (1, 1), NEAREST)(inputs[1])
+    truth = T.RandomResizedCrop(110, (0.4, 0.7), (1, 1), NEAREST)(inputs[1])
     assert_scores(lab, mask, truth)
 
 
@@ -78,7 +79,15 @@ def test_by_hand_in_every_combination():
     lab, names = lesson.by_hand(), ("order", "check", "draws", "interpolation", "conversion")
     for values in itertools.product(*(lab.controls[name]._options_values for name in names)):
         verify_by_hand(choose(lab, **dict(zip(names, values, strict=True))))
-        assert len(page(lab)) < 250_000
+
+
+@pytest.mark.controls
+def test_a_redraw_is_light():
+    lab = choose(lesson.by_hand(), photo="astronaut", check=GET_SIZE)
+    before = set(re.findall(r'<div class="pl-card.*?(?=<div class="pl-(?:card|row))', page(lab)))
+    choose(lab, order="joint, then per-image")  # Every step's card changes.
+    after = set(re.findall(r'<div class="pl-card.*?(?=<div class="pl-(?:card|row))', page(lab)))
+    assert len(after - before) == 4 and sum(map(len, after - before)) < 100_000
 
 
 @pytest.mark.controls
@@ -89,7 +98,7 @@ def test_the_walk_through_ends_in_a_mask_that_fits():
     lab = choose(lesson.by_hand(), order="joint, then per-image", check=GET_SIZE)
     assert score() < 50
     choose(lab, draws="shared")
-    assert 50 < score() < 100 and "Invented: 2, 3, 4" in text(lab)
+    assert 50 < score() < 100 and "Invented: 2 to 6" in text(lab)
     choose(lab, interpolation="nearest")
     assert score() == 100 and "⚠" not in text(lab)
     before = page(lab)
@@ -261,7 +270,7 @@ def reseeding(image, mask):
         (reseeding, "Correct"),
         (lambda image, mask: v2.RandomResizedCrop(96)(F.to_tensor(image), tv_tensors.Mask(mask)), "Correct"),
         (v1_crop(shared=False), "does not lie over your image"),
-        (v1_crop(interpolation=BILINEAR), "labels that the input does not: 2, 3"),
+        (v1_crop(interpolation=BILINEAR), "labels that the input does not: 2 to 6"),
         (v1_crop(convert=lambda mask: F.to_tensor(mask).long()), "your mask is all 0"),
         (v1_crop(convert=lambda mask: mask), "your mask is of type PIL L"),
         (v1_crop(finish=F.pil_to_tensor), "should be floats from 0 to 1"),

@@ -1,0 +1,183 @@
+"""`explore`: any pipeline as a live workbench."""
+
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+import torch
+from PIL import Image
+from torchvision import tv_tensors
+from torchvision.transforms.v2 import functional as F
+
+from pipelinelab import samples
+from pipelinelab.checks._live import findings_in
+from pipelinelab.tracing._progress import progress
+from pipelinelab.tracing._record import Step, Trace
+from pipelinelab.tracing._run import trace
+from pipelinelab.tracing._source import source
+from pipelinelab.tracing._structure import position, require_pipeline
+from pipelinelab.tracing._values import brief, same, size_in_bytes
+from pipelinelab.views._blocks import Block, Heading, Text
+from pipelinelab.views._close_up import close_up
+from pipelinelab.views._filmstrip import compact, filmstrip, result_card
+from pipelinelab.widgets._controls import choice, row, slider
+from pipelinelab.widgets._draft import Node, built, draft_of, outline, version_of
+from pipelinelab.widgets._lab import BUDGET, Lab, Scene
+from pipelinelab.widgets._picker import Picker
+from pipelinelab.widgets._step_list import StepList
+
+_VIEWS = ["Filmstrip", "Random draws", "Close-up", "Beside the original"]
+_YOURS, _COINS = "your input", "coins with targets"
+_DRAWS, _BOX, _ROOMY_STEPS = 7, 104, 6
+
+
+def explore(pipeline: Any, *inputs: Any) -> "Explorer":
+    """A workbench for a copy of `pipeline`, on `inputs` or, without any, on a sample photograph."""
+    return Explorer(pipeline, inputs)
+
+
+class Explorer:
+    """Displays as a live workbench. Make one with `explore`."""
+
+    def __init__(self, pipeline: Any, inputs: tuple[Any, ...]) -> None:
+        require_pipeline(pipeline)
+        first = trace(pipeline, *inputs) if inputs else _on_a_sample(pipeline)
+        if first.error and not any(target.about.size for target in first._sources):
+            raise TypeError(
+                f"You gave {brief(inputs[0])} as the input, and the pipeline cannot run on it. Pass a PIL image, an "
+                "array or a tensor, alone or with its targets. Open a file with PIL.Image.open(path)."
+            ) from first.error
+        self._like = next((target.value for target in first._sources if target.role == "image"), None)
+        coins = samples.segmented()
+        own = {_YOURS: first.inputs} if inputs else {}
+        own[_COINS] = (coins | {"image": _in_the_form_of(self._like, coins["image"])},)
+        original = draft_of(pipeline, several_inputs=len(inputs) > 1)
+        self._steps = StepList(original, version_of(pipeline), lambda *args: self._lab.update(*args))
+        spot = {"down": slider("Pixel down %", 50, 0, 100), "across": slider("Pixel across %", 50, 0, 100)}
+        self._spot = row(*spot.values())
+        self._lab = Lab(
+            "Explore a pipeline",
+            self._draw,
+            {"view": choice("View", _VIEWS), **spot},
+            picker=Picker(_YOURS if inputs else "chelsea", own),
+            above=[self._steps.widget, self._spot],
+            on_reset=self._steps.reset,
+            # What the pipeline needs as it was given is always allowed. The budget limits what edits may add.
+            budget=replace(
+                BUDGET,
+                pixels=max([BUDGET.pixels, *(size_in_bytes(step.output) // 4 for step in first.steps)]),
+                bytes=BUDGET.bytes + sum(size_in_bytes(step.output) for step in first.steps),
+            ),
+        )
+
+    @property
+    def widget(self) -> widgets.Widget:
+        return self._lab.widget
+
+    @property
+    def pipeline(self) -> Any:
+        """The edited pipeline, as a new object."""
+        return built(self._steps.root, fresh=True)
+
+    @property
+    def trace(self) -> Trace:
+        """The run on screen."""
+        return self._run
+
+    @property
+    def code(self) -> str:
+        """Source that binds an equal pipeline to the name `pipeline`."""
+        return source(built(self._steps.root))
+
+    def __repr__(self) -> str:
+        return repr(self._lab)
+
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self._lab._repr_mimebundle_()
+
+    def _draw(self, lab: Lab) -> Scene:
+        inputs = lab.image
+        if not isinstance(inputs, tuple):
+            inputs = lab.keep("inputs", None, lambda: (_in_the_form_of(self._like, lab.image),))
+        self._run = lab.trace(built(self._steps.root), *inputs)
+        self._spot.layout.display = None if lab["view"] == "Close-up" else "none"
+        views = (self._filmstrip, self._draws, self._close_up, self._beside)
+        blocks = views[_VIEWS.index(lab["view"])](lab, inputs)
+        lab.show(blocks, keep_rest=True)  # The pictures leave first; the notes under them can follow.
+        tones: dict[str, Any] = {"error": "bad", "warning": "warning", "note": "muted"}
+        notes = [Text(f"{each.message} {each.fix or ''}", tones[each.severity]) for each in findings_in(self._run)]
+        return Scene([*blocks, *self._shifted_draws(lab, inputs), *notes], lambda: self.code)
+
+    def _filmstrip(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
+        if len(self._run.steps) <= _ROOMY_STEPS:
+            return filmstrip(self._run, _BOX)
+        return compact(self._run, self._selected_step())
+
+    def _draws(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
+        pipeline, blocks = built(self._steps.root), []
+        for draw in progress(range(2 * _DRAWS), "Drawing"):
+            run = lab.trace(pipeline, *inputs, seed=lab.seed + draw, slot="draws") if draw else self._run
+            shown = result_card(f"Seed {run._seed}", run, _BOX)
+            blocks.append(shown if run.error else replace(shown, notes=(), panes=shown.pictures_only))
+        return [*blocks, Text("Each is the pipeline's output. Padding is hatched, and Normalize is undone.", "muted")]
+
+    def _close_up(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
+        if step := self._selected_step():
+            return close_up(step, lab["down"] / 100, lab["across"] / 100)
+        return [Text("The selected step did not run in this draw. Select another, or draw again.", "muted")]
+
+    def _beside(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
+        original = self._original(lab, inputs)
+        equal = not (original.error or self._run.error) and same(original.output, self._run.output)
+        return [
+            Heading(f"The two outputs {'are identical' if equal else 'differ'} under seed {lab.seed}"),
+            result_card("Original", original, 240),
+            result_card("Edited", self._run, 240),
+        ]
+
+    def _original(self, lab: Lab, inputs: tuple[Any, ...]) -> Trace:
+        return lab.keep("original", lab.seed, lambda: lab.trace(built(self._steps.original), *inputs, slot="original"))
+
+    def _selected_step(self) -> Step | None:
+        """For a container, the last step that ran in it."""
+        _, path = self._steps.selected
+        return next((step for step in reversed(self._run.steps) if path and step.path[: len(path)] == path), None)
+
+    def _shifted_draws(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
+        if self._steps.root is self._steps.original:
+            return []
+        before = _random_steps(self._steps.original, self._original(lab, inputs))
+        shifted = [
+            f"{position(step.path)}. {step.name}"
+            for key, step in _random_steps(self._steps.root, self._run).items()
+            if key in before and step._before != before[key]._before
+        ]
+        reason = "Random steps take turns at one stream of numbers, and an edit changed what is taken before theirs."
+        return [Text(f"New draws under the same seed: {', '.join(shifted)}. {reason}", "warning")] if shifted else []
+
+
+def _random_steps(root: Node, run: Trace) -> dict[object, Step]:
+    keys = {path: node.key for node, path, _ in outline(root)}
+    return {keys[step.path]: step for step in run.steps if step._random and step.path in keys}
+
+
+def _on_a_sample(pipeline: Any) -> Trace:
+    """A run on a PIL photograph, or on a tensor if the pipeline needs one."""
+    photo = samples.photo()
+    run = trace(pipeline, photo)
+    if run.error:
+        as_bytes = F.pil_to_tensor(photo)
+        others = (trace(pipeline, each) for each in (as_bytes / 255, as_bytes))
+        return next((other for other in others if not other.error), run)
+    return run
+
+
+def _in_the_form_of(like: Any, photo: Image.Image) -> Any:
+    """A photograph as the type of value that the pipeline was first given."""
+    if isinstance(like, np.ndarray):
+        return np.array(photo) if like.dtype.kind != "f" else (np.array(photo) / 255).astype(like.dtype)
+    if not isinstance(like, torch.Tensor):
+        return photo
+    tensor = F.to_dtype(F.pil_to_tensor(photo), like.dtype if like.is_floating_point() else torch.uint8, scale=True)
+    return tv_tensors.Image(tensor) if isinstance(like, tv_tensors.Image) else tensor

@@ -1,0 +1,256 @@
+import gc
+import random
+import subprocess
+import sys
+
+import ipywidgets as widgets
+import pytest
+import torch
+from torch import nn
+from torchvision import transforms as T
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+from pipelinelab import explore, samples, trace
+from tests.catalogue import CASES, MEAN, STD, fingerprint, floats, generated, global_random_state, pil, targets
+from tests.driving import descendants, extremes, find, page, press, run_code, text, upload
+from tests.tracing.test_trace import Joint
+
+pytestmark = [pytest.mark.controls, pytest.mark.filterwarnings("ignore::UserWarning")]
+
+
+def standard():
+    crop, jitter = T.RandomCrop(40, padding=4), T.ColorJitter(0.4, 0.4, 0.4)
+    return T.Compose([T.Resize(44), crop, jitter, T.RandomHorizontalFlip(), T.ToTensor(), T.Normalize(MEAN, STD)])
+
+
+def names(bench):
+    return [step.name for step in bench.trace.steps]
+
+
+def select(bench, index):
+    find(bench, "Steps").index = index
+
+
+def argument_controls(bench):
+    (editor,) = [each for each in descendants(bench.widget) if "pl-editor" in each._dom_classes]
+    return [each for each in descendants(editor) if extremes(each)]
+
+
+def assert_consistent(bench):
+    """The run on screen is a fresh trace of `.pipeline`, and of what `.code` builds."""
+    shown = bench.trace
+    for pipeline in (bench.pipeline, run_code(bench.code)):
+        fresh = trace(pipeline, *shown.inputs, seed=find(bench, "Seed").value)
+        assert repr(fresh) == repr(shown)
+        assert fingerprint(fresh.output) == fingerprint(shown.output)
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_every_control_of_every_transform_reaches_the_pipeline(case):
+    step = case.make()
+    bench = explore([step], *case.inputs()[-1])
+    start = bench.code
+    assert repr(run_code(start).transforms[0]) == repr(step) or case.name in ("Compose", "RandomChoice", "Lambda")
+    unset = [each.value for each in descendants(bench.widget) if isinstance(each, widgets.Label)]
+    assert all(label.startswith(("transformation_matrix", "mean_vector", "sampler_options")) for label in unset)
+    for index in range(len(argument_controls(bench))):
+        control, outcomes = argument_controls(bench)[index], set()
+        for value in extremes(control):
+            control.value = value
+            outcomes.add((bench.code, "torchvision rejects" in text(bench)))
+            assert_consistent(bench)
+        assert len(outcomes) > 1, f"{control.description} did nothing"
+        press(bench, "Reset")
+        assert bench.code == start
+
+
+@pytest.mark.parametrize("module", [T, v2])
+def test_every_step_on_offer_can_be_added(module):
+    bench = explore([module.Resize(150)], pil())
+    for name in extremes(find(bench, "New step")):
+        find(bench, "New step").value = name
+        press(bench, "Add")
+        assert [type(step).__name__ for step in bench.pipeline.transforms] == ["Resize", name]
+        press(bench, "Undo")
+
+
+@pytest.mark.parametrize("module", [T, v2])
+def test_one_number_and_a_pair_stay_distinct(module):
+    bench = explore([module.Resize(24)], pil())
+    assert bench.trace.output.size == (32, 24) and "Resize(24)" in bench.code
+    argument_controls(bench)[0].value = "(height, width)"
+    assert bench.trace.output.size == (24, 24) and "Resize((24, 24))" in bench.code
+    find(bench, "size width").value = 10
+    assert bench.trace.output.size == (10, 24)
+
+
+def test_switch_off_move_remove_undo_and_reset():
+    pipeline = standard()
+    before = repr(pipeline), global_random_state()
+    bench = explore(pipeline, pil())
+    start, everything = page(bench), names(bench)
+    find(bench, "Step on").value = False
+    assert names(bench) == everything[1:] and "(off) Resize" in find(bench, "Steps").options
+    press(bench, "Undo")
+    press(bench, "Move down")
+    assert names(bench)[:2] == ["RandomCrop", "Resize"] and "New draws" not in text(bench)
+    select(bench, 0)
+    press(bench, "Remove")
+    assert "New draws under the same seed: 2. ColorJitter, 3. RandomHorizontalFlip" in text(bench)
+    press(bench, "Reset")
+    assert page(bench) == start
+    press(bench, "Undo")
+    assert "RandomCrop" not in names(bench)
+    assert (repr(pipeline), global_random_state()) == before
+
+
+def test_a_whole_drag_is_undone_at_once():
+    bench = explore(standard(), pil())
+    for value in (50, 60, 70):
+        argument_controls(bench)[1].value = value
+    press(bench, "Undo")
+    assert "Resize(44)" in bench.code and argument_controls(bench)[1].value == 44
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_run_of_edits_leaves_screen_pipeline_and_code_in_step(seed):
+    dice, bench = random.Random(seed), explore(generated(seed), pil())
+    for _ in range(20):
+        if rows := find(bench, "Steps").options:
+            select(bench, dice.randrange(len(rows)))
+        action = dice.choice(["Move up", "Move down", "Remove", "Add", "Undo", "Draw again", "Step on", "edit"])
+        if action == "Step on":
+            find(bench, action).value ^= True
+        elif action == "edit" and (controls := argument_controls(bench)):
+            control = dice.choice(controls)
+            control.value = dice.choice(extremes(control)[:2])
+        elif action != "edit" and not find(bench, action).disabled:
+            press(bench, action)
+        assert_consistent(bench)
+
+
+@pytest.mark.parametrize("container", [v2.Compose, T.Compose, lambda steps: nn.Sequential(*steps)])
+def test_an_emptied_pipeline_can_be_filled_again(container):
+    bench = explore(container([v2.Pad(1)]), floats())
+    press(bench, "Remove")
+    assert torch.equal(bench.trace.output, floats())
+    assert_consistent(bench)
+    press(bench, "Add")
+    assert names(bench) == ["RandomRotation"]
+
+
+def test_a_rejected_value_is_shown_and_the_next_good_one_recovers():
+    bench = explore([v2.GaussianBlur(3), v2.RandomCrop(40)], pil())
+    find(bench, "sigma min").value = 5
+    assert "torchvision rejects this. ValueError: sigma" in text(bench) and "sigma" not in bench.code
+    find(bench, "sigma max").value = 6
+    assert "rejects" not in text(bench) and "sigma=(5.0, 6.0)" in bench.code
+    select(bench, 1)
+    argument_controls(bench)[1].value = 99
+    assert "Step 2, RandomCrop, raised ValueError" in text(bench)
+    argument_controls(bench)[1].value = 9
+    assert bench.trace.output.size == (9, 9) and "raised" not in text(bench)
+
+
+def test_lambdas_and_home_made_containers_run_and_move():
+    bench = explore([T.ToTensor(), lambda t: t[:1]], pil())
+    select(bench, 1)
+    assert "no arguments to set" in text(bench) and bench.trace.output.shape == (1, 48, 64)
+    press(bench, "Move up")
+    assert "Step 1, lambda, raised TypeError" in text(bench)
+    bench = explore(Joint([T.Resize(24)]), pil(), pil())
+    argument_controls(bench)[1].value = 12
+    assert bench.trace.output[1].shape == (12, 16, 3)
+    assert_consistent(bench)
+
+
+def test_the_views():
+    bench = explore(standard(), pil())
+    find(bench, "View").value = "Random draws"
+    assert page(bench).count("<img") == 14 and "Seed 13" in text(bench)
+    find(bench, "View").value = "Beside the original"
+    assert "are identical" in text(bench)
+    argument_controls(bench)[1].value = 50
+    assert "outputs differ" in text(bench)
+    find(bench, "View").value = "Close-up"
+    resized = bench.trace.steps[0].output
+    for share, place in ((0, (0, 0)), (100, (resized.width - 1, resized.height - 1))):
+        find(bench, "Pixel down %").value = find(bench, "Pixel across %").value = share
+        assert f"row {place[1]} " in text(bench) and str(resized.getpixel(place))[1:-1] in text(bench)
+    assert "Channel B" in text(bench) and "Histogram" in text(bench)
+
+
+def test_inputs_come_in_the_form_that_the_pipeline_takes():
+    assert explore(standard()).trace.inputs[0].size == samples.photo().size
+    assert explore(T.Normalize(MEAN, STD)).trace.error is None
+    bench = explore([v2.RandomCrop(30)], targets())
+    assert page(bench).count("<img") == 8
+    find(bench, "Photo").value = "coins with targets"
+    assert bench.trace.output["mask"].shape == (30, 30)
+    upload(bench, samples.photo("rocket"))
+    assert type(bench.trace.inputs[0]) is tv_tensors.Image and bench.trace.inputs[0].shape == (3, 427, 640)
+
+
+def test_findings_appear_and_go_as_the_pipeline_is_edited():
+    bench = explore([v2.ToImage(), v2.ToDtype(torch.float32), v2.Normalize(MEAN, STD)], pil())
+    assert "⚠" in text(bench) and "scale=True" in text(bench)
+    select(bench, 1)
+    find(bench, "scale").value = True
+    assert "⚠" not in text(bench)
+
+
+def test_a_redraw_reuses_earlier_steps_sends_only_changed_frames_and_leaks_no_widget():
+    def live():
+        gc.collect()
+        return sum(
+            type(each).__module__.startswith("ipywidgets") and getattr(each, "comm", None) is not None
+            for each in gc.get_objects()
+        )
+
+    bench = explore(standard(), pil())
+    select(bench, 5)
+    first, sent = bench.trace, []
+    for each in descendants(bench.widget):
+        each.observe(lambda change: sent.append(change["new"]) if "<img" in str(change["new"]) else None, "value")
+    find(bench, "mean R").value = 0.1
+    assert bench.trace.steps[4] is first.steps[4] and len(sent) == 1 and "6. Normalize" in sent[0]
+    counts = []
+    for _ in range(2):
+        for index in range(6):
+            select(bench, index)
+        counts.append(live())
+    assert counts[0] == counts[1]
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(TypeError, match="You gave 'flip'"):
+        explore("flip")
+    with pytest.raises(TypeError, match="You gave 'cat.jpg' as the input"):
+        explore(standard(), "cat.jpg")
+
+
+GREEDY = """
+import resource
+from torchvision.transforms import v2
+from pipelinelab import explore, samples
+from tests.driving import find, press, text, upload
+bench = explore([v2.ToImage(), v2.ToDtype(__import__("torch").float64), v2.Identity()], samples.photo())
+upload(bench, samples.photo().resize((4000, 3000)))
+find(bench, "Steps").index = 2
+for name in ("RandomRotation", "Pad", "RandomZoomOut", "ElasticTransform", "GaussianBlur", "TenCrop"):
+    find(bench, "New step").value = name
+    for _ in range(3):
+        press(bench, "Add")
+    print(name, "limit" in text(bench) or "too slow" in text(bench))
+    for _ in range(3):
+        press(bench, "Undo")
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's own count of peak memory")
+def test_greedy_edits_are_refused_within_two_gigabytes():
+    result = subprocess.run([sys.executable, "-c", GREEDY], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "Pad True" in result.stdout and int(result.stdout.split()[-1]) < 1800, result.stdout
