@@ -1,7 +1,10 @@
 """One fault, or one thing that is often misread."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from pipelinelab.tracing._record import Trace
 
 Severity = Literal["error", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -21,3 +24,8 @@ class Finding:
     fix: str
     fixed: Any = field(default=None, repr=False, compare=False)
     """The repaired pipeline, given only after it was run and the fault was gone."""
+    _proof: tuple[Trace, Trace] | None = field(default=None, repr=False, compare=False)  # One run before, and after.
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))

@@ -1,0 +1,112 @@
+"""Misalignment that no record shows, found from pixels: work out how the image moved, and see if its targets did."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from pipelinelab.checks._alignment import companions
+from pipelinelab.checks._evidence import Evidence
+from pipelinelab.checks._fault import TARGETS, Fault, Place, at
+from pipelinelab.checks._randomness import correlation
+from pipelinelab.checks._roles import is_picture, root
+from pipelinelab.tracing._describe import Description
+from pipelinelab.tracing._structure import is_builtin, is_home_made_container
+from pipelinelab.tracing._values import same
+
+SHARE_DRAW = "Draw once, and apply that draw to every target; v2 does so for `tv_tensors` passed in one call."
+_MOST_PIXELS, _MOST_RUNS = 600_000, 12
+Pair = tuple[Description, Description]  # Before and after.
+
+
+def motion_faults(evidence: Evidence) -> Iterator[Fault]:
+    for run in evidence.runs[:_MOST_RUNS]:
+        stages = [(at(step), step._targets, False) for step in run.steps if not is_builtin(step._transform)]
+        stages += [(Place((0,), run._pipeline), run._targets, True)] * is_home_made_container(run._pipeline)
+        for place, targets, whole in stages:
+            image, roles = companions(targets)
+            for target, role in roles.items():
+                old_image, old = (root(each) if whole else each.source for each in (image, target) if each)
+                if not (image and old_image and old) or role == "image":
+                    continue
+                test = mask_strays if is_picture(target) else points_stay
+                if test((old_image.about, image.about), (old.about, target.about)):
+                    message = f"moves the {image.name} and the {target.name} differently, so they no longer line up."
+                    yield Fault("separate-draws", "warning", place, message, TARGETS, SHARE_DRAW, run=run)
+                    return
+
+
+def mask_strays(images: Pair, masks: Pair) -> bool:
+    """Whether the image was mirrored, turned or shifted in a way that the mask was not."""
+    if [each.size for each in images] != [each.size for each in masks] or masks[0].channels != masks[1].channels:
+        return False
+    old_mask, new_mask = (_ranked(each) for each in masks)
+    fits = [_disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift)) for turn, shift in _motions(images)]
+    return bool(fits) and min(fits) > 0.15
+
+
+def points_stay(images: Pair, points: Pair) -> bool:
+    """Whether the image was mirrored, and coordinates that are not symmetric stayed as they were."""
+    if not same(points[0].value, points[1].value) or not images[0].size or images[0].size != images[1].size:
+        return False
+    motions = _motions(images)
+    if not motions or any(turn == (False, False, False) for turn, _ in motions):
+        return False
+    numbers, (height, width) = points[0].numbers().astype(float), images[0].size
+    axis, side = (1, height) if motions[0][0][0] else (0, width)
+    coordinates = np.sort(numbers[..., axis::2].ravel())
+    return not np.allclose(coordinates, (side if coordinates.max() > 1 else 1) - coordinates[::-1], rtol=0.05)
+
+
+def _motions(images: Pair) -> list[tuple[tuple[bool, ...], tuple[int, int]]]:
+    """Each mirroring or quarter turn, with a shift, that explains the second picture by the first."""
+    if any(not each.range or each.nonfinite or len(each.planes()) != 1 for each in images):
+        return []
+    old, new = (each.planes()[0].astype(np.float32).mean(axis=0) for each in images)
+    if max(old.size, new.size) > _MOST_PIXELS or min(*old.shape, *new.shape) < 8:
+        return []
+    found = []
+    for turn in product((False, True), repeat=3):
+        turned = _turned(old, turn)
+        for shift in {(0, 0), _best_shift(turned, new)}:
+            one, other = _overlap(turned, new, shift)
+            # Fine detail must match too: any two smooth gradients correlate.
+            detail = [correlation(np.diff(one, axis=axis), np.diff(other, axis=axis)) for axis in (0, 1)]
+            if one.size > 0.25 * min(old.size, new.size) and min(detail) > 0.9:
+                found.append((turn, shift))
+        if found and found[0][1] == (0, 0) and not any(found[0][0]) and not np.array_equal(old, old[:, ::-1]):
+            break
+    return found
+
+
+def _turned(plane: np.ndarray, turn: tuple[bool, ...]) -> np.ndarray:
+    plane = plane[:: -1 if turn[0] else 1, :: -1 if turn[1] else 1]
+    return plane.T if turn[2] else plane
+
+
+def _best_shift(old: np.ndarray, new: np.ndarray) -> tuple[int, int]:
+    """Where the new picture's corner lies in the old, by phase correlation."""
+    shape = tuple(64 * -(-(a + b) // 64) for a, b in zip(old.shape, new.shape, strict=True))
+    old, new = (np.diff(each, axis=1) for each in (old, new))
+    cross = np.fft.rfft2(old, shape) * np.fft.rfft2(new, shape).conj()
+    peak = np.unravel_index(np.fft.irfft2(cross / (np.abs(cross) + 1e-9), shape).argmax(), shape)
+    top, left = (int(at if at < side else at - full) for at, side, full in zip(peak, old.shape, shape, strict=True))
+    return top, left
+
+
+def _overlap(old: np.ndarray, new: np.ndarray, shift: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    old, new = old[max(shift[0], 0) :, max(shift[1], 0) :], new[max(-shift[0], 0) :, max(-shift[1], 0) :]
+    height, width = np.minimum(old.shape, new.shape)
+    return old[:height, :width], new[:height, :width]
+
+
+def _ranked(mask: Description) -> np.ndarray:
+    planes = mask.planes()
+    return planes[0].sum(axis=0) if planes.size else np.zeros((0, 0))
+
+
+def _disagreement(old: np.ndarray, new: np.ndarray) -> float:
+    """The share of the old labels' borders that new borders miss, or the reverse. Relabelling does not count."""
+    borders = [(each[1:, 1:] != each[:-1, 1:]) | (each[1:, 1:] != each[1:, :-1]) for each in (old, new)]
+    fewer = min(int(each.sum()) for each in borders)
+    return 0.0 if fewer < 8 else max(0.0, 0.75 - float((borders[0] & borders[1]).sum()) / fewer)
