@@ -1,0 +1,19 @@
+# CPU-only, for a laptop and for Binder. pipelinelab itself is not listed: start.py runs it from the checkout,
+# and on Binder postBuild installs it, so that a commit does not rebuild this environment.
+name: pipelinelab
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch-cpu>=2.10
+  - torchvision>=0.25
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - voila>=0.5.8
+  - matplotlib-base>=3.8
+  - pillow>=10.3
+  - scikit-image>=0.22
+  - scipy>=1.11
+  - nbval>=0.11
+  - pip

@@ -1,0 +1,105 @@
+"""The ways in: the command, the wheel, start.py and the launch links."""
+
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from pipelinelab._cli import main
+from pipelinelab._course import notebooks
+
+ROOT = Path(__file__).resolve().parent.parent
+NAMES = [path.name for path in notebooks()]
+
+
+def python(*arguments, cwd, executable=sys.executable):
+    return subprocess.run([executable, *map(str, arguments)], cwd=cwd, capture_output=True, text=True)
+
+
+def test_the_command_never_overwrites_a_file(tmp_path, capsys):
+    (tmp_path / NAMES[0]).write_text("my edits")
+    main([str(tmp_path), "--copy-only"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == NAMES
+    assert (tmp_path / NAMES[0]).read_text() == "my edits" and "Kept 1 " in capsys.readouterr().out
+    assert (tmp_path / NAMES[1]).read_bytes() == notebooks()[1].read_bytes()
+
+
+def test_the_command_names_what_is_wrong(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="it is a file, not a folder"):
+        main([str(tmp_path / "file")])
+    with pytest.raises(SystemExit):
+        main(["present", "42"])
+    assert "there is no lesson 42" in capsys.readouterr().err
+
+
+def test_the_wheel_carries_the_course_and_needs_no_front_end(tmp_path):
+    built = python("-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)  # By way of the source archive.
+    assert built.returncode == 0, built.stderr
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "site")
+    (metadata,) = tmp_path.glob("site/*.dist-info/METADATA")
+    required = [line for line in metadata.read_text(encoding="utf-8").splitlines() if line.startswith("Requires-Dist")]
+    assert not [line for line in required if ("jupyterlab" in line or "voila" in line) and "extra ==" not in line]
+    copied = python("-E", "-S", "-m", "pipelinelab", tmp_path / "mine", "--copy-only", cwd=tmp_path / "site")
+    assert copied.returncode == 0, copied.stderr
+    assert sorted(path.name for path in (tmp_path / "mine").iterdir()) == NAMES
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """start.py in a project that is quick to install, with a package that reports how it was started."""
+    shutil.copy(ROOT / "start.py", tmp_path)
+    (tmp_path / "pipelinelab").mkdir()
+    (tmp_path / "pipelinelab" / "__init__.py").touch()
+    (tmp_path / "pipelinelab" / "__main__.py").write_text("import sys; print('opened', sys.argv[1], 'in', sys.prefix)")
+
+    def declare(requirement):
+        build = (ROOT / "pyproject.toml").read_text(encoding="utf-8").split("[project]")[0]
+        project = f'[project]\nname = "pipelinelab"\nversion = "1"\ndependencies = {json.dumps([requirement])}\n'
+        (tmp_path / "pyproject.toml").write_text(f"{build}{project}optional-dependencies = {{lab = [], test = []}}")
+
+    return declare
+
+
+def test_start_uses_an_environment_that_has_the_dependencies(checkout, tmp_path):
+    checkout("pytest>=8")
+    assert f"opened my-course in {sys.prefix}" in python("start.py", cwd=tmp_path).stdout
+    assert not (tmp_path / ".venv").exists()
+
+
+def test_start_resumes_an_unfinished_install_and_then_installs_no_more(checkout, tmp_path):
+    python("-m", "venv", "--without-pip", ".venv", cwd=tmp_path)  # As if it had been interrupted.
+    bare = tmp_path / ".venv" / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    checkout(f"absent @ {(tmp_path / 'absent').as_uri()}")
+    failed = python("start.py", cwd=tmp_path, executable=bare)
+    assert failed.returncode and "again to resume" in failed.stderr and "opened" not in failed.stdout
+    assert ("4 GB of CUDA" in failed.stdout) == (sys.platform == "linux")
+    checkout("iniconfig")
+    first, second = (python("start.py", cwd=tmp_path, executable=bare).stdout for _ in range(2))
+    assert "Successfully installed" in first and "opened my-course" in first
+    assert second.startswith("opened my-course in") and second.strip().endswith(".venv")
+
+
+def test_links_can_be_written_and_written_again_for_a_fork(tmp_path):
+    for name in ("tools", "notebooks"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "README.md", tmp_path)
+    assert "not a GitHub address" in python("tools/links.py", "https://example.com/a/b", cwd=tmp_path).stderr
+    assert python("tools/links.py", "https://github.com/first-owner/course.git", cwd=tmp_path).returncode == 0
+    assert python("tools/links.py", "git@github.com:OWNER/FORK", "--branch", "v1", cwd=tmp_path).returncode == 0
+    for path in [tmp_path / "README.md", *tmp_path.glob("notebooks/*.ipynb")]:
+        text = path.read_text(encoding="utf-8")
+        assert "first-owner" not in text and "git+https://github.com/OWNER/FORK@v1" in text
+        assert (
+            text.count("mybinder.org/v2/gh/OWNER/FORK/v1?") == text.count("github/OWNER/FORK/blob/v1/notebooks/") == 1
+        )
+    for original in notebooks():
+        before, after = (nbformat.read(path, 4) for path in (original, tmp_path / "notebooks" / original.name))
+        assert after.cells[2:] == before.cells[2:] and f"notebooks/{original.name})" in after.cells[0].source
