@@ -1,0 +1,255 @@
+import gzip
+import hashlib
+import os
+import socket
+import struct
+import subprocess
+import sys
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torchvision import transforms as T
+from torchvision.datasets import FashionMNIST
+from torchvision.transforms import functional as F
+from torchvision.transforms import v2
+
+from pipelinelab import compare
+from pipelinelab.lessons import _fashion
+from pipelinelab.lessons import experiment as lesson
+from tests.driving import drive_every_control, page, press, run_code, text
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOK = ROOT / "notebooks" / "08_try_both.ipynb"
+LABELS = np.arange(90, dtype=np.uint8) % 3
+IMAGES = np.random.default_rng(0).integers(0, 60, (90, 28, 28), dtype=np.uint8) + 20 * LABELS[:, None, None]
+
+
+def write_copy(folder, packed=True):
+    """A small dataset in Fashion-MNIST's four files."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for part in ("train", "t10k"):
+        for name, values in {"images-idx3": IMAGES, "labels-idx1": LABELS}.items():
+            content = struct.pack(f">{1 + values.ndim}I", 0x800 + values.ndim, *values.shape) + values.tobytes()
+            (folder / f"{part}-{name}-ubyte{'.gz' * packed}").write_bytes(gzip.compress(content) if packed else content)
+    return folder
+
+
+def require_the_copy(data):
+    assert [label for _, label in data] == LABELS.tolist()
+    assert np.array_equal(np.stack([image for image, _ in data]), IMAGES)
+
+
+@pytest.fixture
+def bare_machine(tmp_path, monkeypatch):
+    """No copy anywhere, and no mirror to download from."""
+    monkeypatch.setattr(_fashion, "_DEBIAN", tmp_path / "debian")
+    monkeypatch.setattr(lesson, "_named_folder", None)
+    monkeypatch.setattr(FashionMNIST, "mirrors", [])
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
+    monkeypatch.delenv(_fashion.FOLDER_VARIABLE, raising=False)
+
+
+@pytest.fixture
+def mirror(bare_machine, tmp_path, monkeypatch):
+    """A loopback server in place of the real mirror. Gives its folder, and the paths that it was asked for."""
+    folder, asked = write_copy(tmp_path / "served"), []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    sums = [(path.name, hashlib.md5(path.read_bytes()).hexdigest()) for path in sorted(folder.iterdir())]
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setattr(FashionMNIST, "mirrors", [f"http://127.0.0.1:{server.server_port}/"])
+        monkeypatch.setattr(FashionMNIST, "resources", sums)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv(_fashion.OFFLINE_VARIABLE)
+        yield folder, asked
+        server.shutdown()
+
+
+def test_torchvision_downloads_it_once(mirror):
+    _, asked = mirror
+    require_the_copy(lesson.fashion_mnist())
+    assert "/train-images-idx3-ubyte.gz" in asked
+    asked.clear()
+    require_the_copy(lesson.fashion_mnist())
+    assert not asked
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_bytes(b"<html>Log in to the Wi-Fi</html>")])
+def test_a_failed_download_says_how_to_get_it_and_leaves_nothing(mirror, harm, capsys, tmp_path):
+    folder, _ = mirror
+    harm(folder / "train-labels-idx1-ubyte.gz")
+    assert lesson.fashion_mnist() is None
+    said = capsys.readouterr().out
+    assert "could not be downloaded" in said and "apt install dataset-fashion-mnist" in said
+    assert not [path for path in (tmp_path / "torch").rglob("*") if path.is_file()]
+
+
+def test_a_silent_server_is_given_up_on(mirror, monkeypatch, capsys):
+    monkeypatch.setattr(_fashion, "_PATIENCE", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(FashionMNIST, "mirrors", [f"http://127.0.0.1:{silent.getsockname()[1]}/"])
+        assert lesson.fashion_mnist() is None
+    assert "timed out" in capsys.readouterr().out
+    assert socket.getdefaulttimeout() is None
+
+
+def test_nothing_is_downloaded_when_offline_or_when_a_folder_is_named(mirror, monkeypatch, tmp_path, capsys):
+    assert lesson.fashion_mnist(tmp_path / "mistyped") is None
+    assert "mistyped does not hold train-images" in capsys.readouterr().out
+    monkeypatch.setenv(_fashion.OFFLINE_VARIABLE, "1")
+    assert lesson.fashion_mnist() is None
+    assert not mirror[1]
+
+
+@pytest.mark.parametrize(("inside", "packed"), [("", True), ("", False), ("FashionMNIST/raw", False)])
+def test_a_named_folder_is_read_and_left_alone(bare_machine, tmp_path, inside, packed):
+    write_copy(tmp_path / "mine" / inside, packed)
+    before = sorted(tmp_path.rglob("*"))
+    require_the_copy(lesson.fashion_mnist(str(tmp_path / "mine")))
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize("harm", [lambda raw: raw[:500], lambda _: b"", lambda _: gzip.compress(bytes(99))])
+def test_a_damaged_copy_is_named(bare_machine, tmp_path, harm, capsys):
+    path = write_copy(tmp_path) / "train-images-idx3-ubyte.gz"
+    path.write_bytes(harm(path.read_bytes()))
+    assert lesson.fashion_mnist(tmp_path) is None
+    assert f"{path} is damaged" in capsys.readouterr().out
+
+
+def test_a_real_copy_reads_as_torchvision_reads_it(tmp_path):
+    if not (files := _fashion.local_copy()):
+        pytest.skip(_fashion.HOW_TO_GET_IT)
+    raw = write_copy(tmp_path / "FashionMNIST" / "raw", packed=False)
+    for path in files:
+        content = path.read_bytes()
+        (raw / path.name.removesuffix(".gz")).write_bytes(gzip.decompress(content) if path.suffix else content)
+    ours, theirs = lesson.fashion_mnist(), FashionMNIST(tmp_path)
+    assert len(ours) == 6000
+    for index in (0, 1, 5999):
+        assert (ours[index][0].tobytes(), ours[index][1]) == (theirs[index][0].tobytes(), theirs[index][1])
+
+
+def test_without_data_the_notebook_runs_and_says_how_to_get_it(tmp_path, monkeypatch):
+    nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
+    monkeypatch.setenv(_fashion.FOLDER_VARIABLE, str(tmp_path))
+    notebook = nbformat.read(NOTEBOOK, as_version=4)
+    nbclient.NotebookClient(notebook, timeout=300, kernel_name="python3").execute(cwd=tmp_path)
+    printed = "".join(output.get("text", "") for cell in notebook.cells for output in cell.get("outputs", ()))
+    assert _fashion.HOW_TO_GET_IT in printed and "against" not in printed
+
+
+def test_without_data_the_notebooks_test_skips(tmp_path):
+    environment = {**os.environ, _fashion.FOLDER_VARIABLE: str(tmp_path), "CI": ""}
+    command = [sys.executable, "-m", "pytest", "-q", "--nbval", "-p", "no:cacheprovider", NOTEBOOK]
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0 and "passed" not in done.stdout
+    assert "apt install dataset-fashion-mnist" in done.stdout
+
+
+@pytest.mark.controls
+def test_the_pictures_and_the_code_follow_every_control(bare_machine, tmp_path):
+    def verify(lab):
+        pipelines, shifted = run_code(lab.code, "pipelines"), run_code(lab.code, "conditions")["shifted"]
+        assert list(pipelines) == [f"A: {lab['a']}", f"B: {lab['b']}"]
+        assert shifted.padding == lab["shift"]
+        shares = []
+        for pipeline in (*pipelines.values(), T.Compose([shifted, T.ToTensor()])):
+            for seed in range(5):
+                torch.manual_seed(seed)
+                shares.append(f"{(pipeline(F.to_pil_image(torch.ones(1, 28, 28))) == 0).float().mean():.0%}")
+        pictures = [block.panes[0] for block in lab.scene.blocks if hasattr(block, "panes")]
+        assert [pane.picture.alt.split()[3] for pane in pictures if pane.lines != ("evaluation",)] == shares
+        assert f"{2 * lab['seeds']} networks for {lab['epochs']} epoch" in text(lab)
+
+    lesson.fashion_mnist(write_copy(tmp_path / "mine"))
+    drive_every_control(lesson.contest(), verify)
+
+
+@pytest.mark.controls
+def test_a_click_trains_what_the_code_says(bare_machine, tmp_path):
+    data = lesson.fashion_mnist(write_copy(tmp_path / "mine"))
+    lab = lesson.contest()
+    start = page(lab)
+    press(lab, "Train both")
+    pipelines, conditions = run_code(lab.code, "pipelines"), run_code(lab.code, "conditions")
+    expected = compare(pipelines, data, conditions=conditions, seeds=2, epochs=3)
+    assert " ".join(str(expected).split()) in text(lab)
+    lab.controls["b"].value = "none"
+    assert "Accuracy" not in text(lab)
+    press(lab, "Train both")
+    assert text(lab).count("+0.0 ±") == 2
+    lab.controls["b"].value = "shift"
+    assert " ".join(str(expected).split()) in text(lab)
+    press(lab, "Reset")
+    assert page(lab) == start
+
+
+@pytest.mark.controls
+def test_the_widget_downloads_only_on_a_click_and_survives_a_failure(mirror, monkeypatch):
+    lab = lesson.contest()
+    assert "a photograph stands in" in text(lab) and not mirror[1]
+    monkeypatch.setenv(_fashion.OFFLINE_VARIABLE, "1")
+    press(lab, "Train both")
+    assert "To get Fashion-MNIST" in text(lab)
+    monkeypatch.delenv(_fashion.OFFLINE_VARIABLE)
+    press(lab, "Train both")
+    assert "tested on 30 others" in text(lab) and "stands in" not in text(lab)
+
+
+def require(verdict, reason):
+    assert verdict.passed == (reason == "Correct")
+    assert reason in repr(verdict)
+
+
+@pytest.mark.parametrize(
+    ("versions", "smaller", "reason"),
+    [(18, 9**0.5, "Correct"), (9, 3, "you said 9, and running it gives 18"), (18, 9, "running it gives 3")],
+)
+def test_prediction(versions, smaller, reason):
+    require(lesson.check_prediction({"versions of one test image": versions, "times smaller": smaller}), reason)
+
+
+NORMALIZE = T.Normalize([0.5], [0.25])
+TO_FLOAT = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [
+        ([*TO_FLOAT, NORMALIZE, v2.Resize(32), v2.CenterCrop(32)], "Correct"),
+        ([lambda image: F.center_crop(image, min(image.size)), T.Resize(32), T.ToTensor(), NORMALIZE], "Correct"),
+        ([T.RandomResizedCrop(32), T.ToTensor(), NORMALIZE], "Nothing in evaluation may be random"),
+        ([T.Resize(32), T.CenterCrop(32), T.RandomHorizontalFlip(), T.ToTensor(), NORMALIZE], "may be random"),
+        ([T.Resize(32), T.CenterCrop(32), T.ToTensor()], "differs in"),
+        ([T.Resize((32, 32)), T.ToTensor(), NORMALIZE], "differs in"),
+        ([T.Resize(32), T.ToTensor(), NORMALIZE], "is 1×32×48, and the target is 1×32×32"),
+    ],
+)
+def test_repair(steps, reason):
+    require(lesson.check_repair(T.Compose(steps)), reason)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (lambda image: F.affine(image, 0, (3, 0), 1, 0), "Correct"),
+        ([T.Pad((0, 0, 6, 0)), T.CenterCrop(28)], "moved 3 left"),
+        ([T.Pad((0, 6, 0, 0)), T.CenterCrop(28)], "moved 3 down"),
+        ([T.RandomCrop(28, padding=(3, 0))], "It should always move 3 right"),
+        ([T.Pad((3, 0, 0, 0))], "is 28×31, and the target is 28×28"),
+        ([T.Pad((6, 0, 0, 0), fill=255), T.CenterCrop(28)], "differs in 10.7% of its values"),
+        ([T.Pad((6, 0, 0, 0)), T.CenterCrop(28), T.ToTensor()], "keep the PIL image"),
+    ],
+)
+def test_build(answer, reason):
+    require(lesson.check_build(answer), reason)
