@@ -1,0 +1,99 @@
+"""Real loader runs for lesson 4, told in words that are the same on every platform and version of Python."""
+
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from torch.utils.data import DataLoader
+
+from pipelinelab.checks._probe import Outcome, probe, probe_script, start_method
+from pipelinelab.tracing._random import seeded
+from pipelinelab.tracing._values import brief, error_text, leaves
+from pipelinelab.views._blocks import Block, Code, Text
+from pipelinelab.views._still import Shown
+
+# Python rewords these errors from version to version, but each wording holds the name.
+_REFUSALS = {
+    r"local object (?:'|<function |<class '(?:\w+\.)?)([\w.<>]+)": "can't pickle local object `{}`",
+    r"Can't pickle <function (<lambda>)": "can't pickle `{}`",
+    r"not the same object as ([\w.]+)": "it is not the same object as `{}`",
+    r"cannot pickle '(?:\w+\.)*(\w+)'": "can't pickle a `{}` object",
+}
+
+
+def first_batch(loader: DataLoader, details: bool = False) -> Shown:
+    """Do what `next(iter(loader))` does, with a time limit and at most one worker, and say how it went.
+
+    `details=True` adds Python's exact error, and all that the worker wrote to its stderr.
+    """
+    if not isinstance(loader, DataLoader):
+        raise TypeError(f"first_batch wants a DataLoader; you gave {brief(loader)} (type {type(loader).__name__}).")
+    outcome = read(loader)
+    return Shown([headline(outcome), *(exact_words(outcome) if details else [])])
+
+
+def run(script: str | Path, details: bool = False) -> Shown:
+    """Do what `python script` does, with a time limit, and show what it printed and how it ended."""
+    if not Path(script).is_file():
+        raise FileNotFoundError(f"There is no script called {str(script)!r} here. Run the cell that writes it first.")
+    outcome = probe_script(script)
+    if outcome.kind == "works":
+        ending = Text("The script ran to its end.", "good")
+    elif outcome.kind == "raised" and not _refusal(outcome):
+        ending = Text(f"The script raised {outcome.cause}", "bad")
+    else:
+        ending = headline(outcome)
+    return Shown([Code(outcome.stdout.rstrip()), ending, *(exact_words(outcome) if details else [])])
+
+
+def read(loader: DataLoader) -> Outcome:
+    if loader.num_workers:
+        size = loader.batch_size or 1
+        size = min(size, len(loader.dataset)) if hasattr(loader.dataset, "__len__") else size
+        return probe(loader, start_method(loader), range(size))
+    try:
+        with seeded(0):
+            return Outcome("works", batch=next((brief(leaf) for _, leaf in leaves(next(iter(loader)))), "nothing"))
+    except Exception as error:
+        return Outcome("raised", error_text(error))
+
+
+def read_as_a_notebook(source: str) -> Outcome:
+    """Run source that makes a `loader` as a notebook would, in a `__main__` with no file behind it, and read it."""
+    real, fresh = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        sys.modules["__main__"] = fresh
+        exec(source, vars(fresh))
+        return read(fresh.loader)
+    finally:
+        sys.modules["__main__"] = real
+
+
+def headline(outcome: Outcome) -> Text:
+    if outcome.kind == "works":
+        return Text(f"Works: the batch holds {outcome.batch}.", "good")
+    if outcome.kind == "untested":
+        return Text(f"Not run, because {outcome.cause}.", "warning")
+    if outcome.kind == "died":
+        cause = f"it could not find `{outcome.missing}`" if outcome.missing else outcome.cause
+        return Text(f"DataLoader worker exited unexpectedly. The worker's own error: {cause}.", "bad")
+    if outcome.kind == "unpicklable" or _refusal(outcome):
+        return Text(f"Fails while pickling: {_refusal(outcome) or outcome.cause}.", "bad")
+    return Text(f"Reading the batch failed: {outcome.cause}", "bad")
+
+
+def exact_words(outcome: Outcome) -> list[Block]:
+    blocks: list[Block] = []
+    stderr = outcome.stderr if outcome.kind != "unpicklable" else ""
+    for label, words in (("The loader raised:", outcome.error), ("On the worker's stderr:", stderr)):
+        if words.strip() and outcome.kind != "untested":
+            blocks += [Text(label, "muted"), Code(words.strip())]
+    return blocks
+
+
+def _refusal(outcome: Outcome) -> str:
+    for pattern, words in _REFUSALS.items():
+        if found := re.search(pattern, outcome.cause):
+            return words.format(found[1])
+    return ""

@@ -1,0 +1,220 @@
+import importlib
+import itertools
+import random
+import re
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from torch.utils.data import DataLoader, StackDataset, Subset
+from torchvision import transforms as T
+from torchvision.datasets import ImageFolder
+from torchvision.datasets.folder import pil_loader
+from torchvision.transforms import functional as F
+from torchvision.transforms import v2
+
+from pipelinelab import samples
+from pipelinelab.lessons import silent as lesson
+from pipelinelab.tracing._describe import number
+from pipelinelab.tracing._random import RandomState
+from tests.driving import drive_every_control, page, run_code, text, upload
+
+NORMALIZE = T.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+JITTER = T.ColorJitter(0.3)
+
+
+def combinations(lab, *names):
+    options = (getattr(lab.controls[name], "_options_values", (False, True)) for name in names)
+    for values in itertools.product(*options):
+        for name, value in zip(names, values, strict=True):
+            lab.controls[name].value = value
+        yield values
+
+
+def range_of(tensor):
+    return f"{number(tensor.min().item())} to {number(tensor.max().item())}"
+
+
+def verify_values(lab):
+    pipeline = run_code(lab.code)
+    torch.manual_seed(lab.seed)
+    output = pipeline(lab.image)
+    assert f"To a network {range_of(output)} mean {number(output.mean().item())}" in text(lab)
+    return pipeline
+
+
+@pytest.mark.controls
+def test_values_follow_every_control():
+    drive_every_control(lesson.values(), verify_values, inert=("Seed",))  # Nothing is random at the start.
+
+
+@pytest.mark.controls
+def test_each_fault_in_values_is_named_at_its_step():
+    lab = lesson.values()
+    for scaling, jitter, _ in combinations(lab, "scaling", "jitter", "statistics"):
+        steps = verify_values(lab).transforms
+        assert len(page(lab)) < 100_000
+        if (scaling, jitter) in (("once", "after Normalize"), ("never", "before Normalize")):
+            at = [type(step) for step in steps].index(v2.ColorJitter)
+            given = v2.Compose(steps[:at])(lab.image)
+            assert f"Step {at + 1}, ColorJitter, expects 0 to 1 and was given {range_of(given)}" in text(lab)
+            assert f"{(given != given.clamp(0, 1)).float().mean():.0%} lay outside" in text(lab)
+        else:
+            words = {"never": "nothing had divided", "once": "that of a healthy pipeline", "twice": "by 255 twice"}
+            assert words[scaling] in text(lab)
+    lab.controls["scaling"].value, before = "once", text(lab)
+    lab.controls["seed"].value = 5
+    verify_values(lab)
+    assert text(lab) != before
+
+
+def verify_reads(lab):
+    torch.manual_seed(lab.seed)
+    results = run_code(lab.code, "reads")(ImageOps.fit(lab.image, (128, 128)), lab["count"])
+    assert re.findall(r"(?:Read|Epoch|Image) \d (\S+ to \S+)", text(lab)) == [range_of(each) for each in results]
+    same = all(torch.equal(each, results[0]) for each in results)
+    assert f"These {lab['count']} {'are all the same' if same else 'differ'}" in text(lab)
+    return same
+
+
+@pytest.mark.controls
+def test_reads_follow_every_control():
+    drive_every_control(lesson.reads(), verify_reads, inert=("Seed",))
+
+
+@pytest.mark.controls
+def test_each_repair_changes_whether_reads_differ():
+    lab = lesson.reads()
+    for case, repaired in combinations(lab, "case", "repaired"):
+        assert verify_reads(lab) == (repaired if "cache" in case else not repaired)
+        assert ("✓" in text(lab)) == repaired
+        before, state = page(lab), RandomState.now()
+        lab.controls["seed"].value += 1
+        assert (page(lab) != before) == ("batch" in case or (repaired and "cache" not in case))
+        assert RandomState.now() == state
+
+
+@pytest.mark.controls
+@pytest.mark.parametrize("picture", [Image.new("RGB", (1, 1)), Image.new("L", (2000, 1), 255)])
+def test_flat_uploads_in_every_combination(picture):
+    for lab, names, verify in (
+        (lesson.values(), ("scaling", "jitter"), verify_values),
+        (lesson.reads(), ("case", "repaired"), verify_reads),
+    ):
+        upload(lab, picture)
+        assert lab.image.size == picture.size
+        for _ in combinations(lab, *names):
+            verify(lab)
+
+
+def test_real_workers_repeat_a_generator_as_copies_do(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    lab, image, datasets = lesson.reads(), samples.photo("chelsea", 16), []
+    lab.controls["case"].value = "A generator made in __init__"
+    for (repaired,) in combinations(lab, "repaired"):
+        (tmp_path / f"rotated_{repaired}.py").write_text(lab.code, encoding="utf-8")
+        importlib.invalidate_caches()
+        datasets.append(Subset(importlib.import_module(f"rotated_{repaired}").Rotated(image), [0]))
+    torch.manual_seed(0)
+    loader = DataLoader(StackDataset(*datasets), None, num_workers=1, multiprocessing_context="spawn", timeout=120)
+    (first,), (second,) = list(loader), list(loader)
+    assert torch.equal(first[0], second[0]) and not torch.equal(first[1], second[1])
+
+
+def test_the_awkward_files_are_what_the_lesson_says():
+    shutil.rmtree(lesson.awkward_folder())  # It is written afresh at each call.
+    folder = lesson.awkward_folder()
+    _, _, phone, scan = (image for image, _ in ImageFolder(folder))
+    upright = np.asarray(samples.photo("astronaut", 128)).astype(int)
+    assert np.abs(np.rot90(upright) - np.asarray(phone)).mean() < 4
+    assert np.abs(upright - np.asarray(ImageOps.exif_transpose(phone))).mean() < 4
+    assert np.asarray(scan).min() == 255
+    with Image.open(folder / "photos" / "grey.png") as grey:
+        tensor = T.ToTensor()(grey)
+    assert v2.Normalize(NORMALIZE.mean, NORMALIZE.std)(tensor).shape == (3, 128, 128)
+    with pytest.raises(RuntimeError):
+        NORMALIZE(tensor)
+
+
+def assert_verdict(verdict, reason):
+    assert reason in repr(verdict)
+    assert verdict.passed == (reason == "Correct")
+
+
+@pytest.mark.parametrize(
+    ("answers", "reason"),
+    [
+        ((1.0, 2 * 255 - 1, -3.0), "Correct"),
+        ((1, 255, -3), "you said 255, and running it gives 509"),
+        ((1, 509, -1), "you said -1, and running it gives -3"),
+    ],
+)
+def test_prediction(answers, reason):
+    keys = ("white, scaled", "white, not scaled", "black, normalised twice")
+    assert_verdict(lesson.check_prediction(dict(zip(keys, answers, strict=True))), reason)
+
+
+@pytest.mark.parametrize(
+    ("steps", "reason"),
+    [
+        ([JITTER, T.ToTensor(), NORMALIZE], "Correct"),
+        ([T.ToTensor(), lambda image: (image * random.uniform(0.7, 1.3)).clamp(0, 1), NORMALIZE], "Correct"),
+        ([T.ToTensor(), NORMALIZE, JITTER], "Step 3, `ColorJitter`, expects 0 to 1"),
+        ([JITTER, v2.ToImage(), v2.ToDtype(torch.float32), NORMALIZE], "nothing had divided by 255"),
+        ([JITTER, T.ToTensor(), lambda image: image / 255, NORMALIZE], "divided by 255 twice"),
+        ([JITTER, T.ToTensor()], "does not give a brighter or darker photograph"),
+        ([T.ToTensor(), NORMALIZE], "ran from 1.0 to 1.0"),
+        ([T.ColorJitter(0.5), T.ToTensor(), NORMALIZE], "should be drawn from 0.7 to 1.3"),
+        ([JITTER], "of type PIL RGB"),
+        ([JITTER, T.PILToTensor(), NORMALIZE], "raised TypeError"),
+    ],
+)
+def test_repair(steps, reason):
+    assert_verdict(lesson.check_repair(T.Compose(steps)), reason)
+
+
+def loader(turn=ImageOps.exif_transpose, narrow=lambda values: values >> 8, mode="RGB"):
+    def load(path):
+        with Image.open(path) as image:
+            if image.mode.startswith("I"):
+                image = Image.fromarray(narrow(np.asarray(image)).astype(np.uint8))
+            return turn(image).convert(mode or image.mode)
+
+    return load
+
+
+def as_a_tensor(path):
+    with Image.open(path) as image:
+        values = np.atleast_3d(np.array(ImageOps.exif_transpose(image)))
+    return F.to_tensor(values / np.iinfo(values.dtype).max).mul(255).round().byte().expand(3, -1, -1)
+
+
+def only_six(image):
+    return image.rotate(-90, expand=True) if image.getexif().get(274) == 6 else image
+
+
+def closed(path):
+    with Image.open(path) as image:
+        return image
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        (loader(), "Correct"),
+        (as_a_tensor, "Correct"),
+        (pil_loader, "orientation 6, your picture lies on its side"),
+        (loader(turn=only_six), "orientation 3, your picture is upside down"),
+        (loader(mode=None), "grey PNG, yours is PIL L"),
+        (loader(narrow=lambda values: values.clip(0, 255)), "clamped to white"),
+        (loader(narrow=lambda values: values / values.max() * 255), "a dark 16-bit PNG, your values differ"),
+        (lambda path: F.to_tensor(pil_loader(path)), "three channels of uint8"),
+        (lambda path: pil_loader(path).resize((8, 8)), "yours is 8×8"),
+        (lambda path: None, "yours returns None"),
+        (closed, "can still be read"),
+    ],
+)
+def test_build(answer, reason):
+    assert_verdict(lesson.check_build(answer), reason)
