@@ -4,6 +4,18 @@ import os
 
 import pytest
 
+os.environ["PIPELINELAB_OFFLINE"] = "1"  # Tests never download. Kernels and servers that they start inherit this.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Without its data the lesson on `compare` still runs, but not to the outputs that are stored in it."""
+    if item.path.name == "08_try_both.ipynb":
+        from pipelinelab.lessons._fashion import HOW_TO_GET_IT, local_copy
+
+        if not local_copy():
+            pytest.skip(f"There is no local copy of Fashion-MNIST, and tests never download. {HOW_TO_GET_IT}")
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -124,3 +124,13 @@ def run_all(page, address):
 
 def shut_down(page):
     page.evaluate("window.jupyterapp.serviceManager.sessions.shutdownAll()")
+
+
+def move_a_control(page, widget):
+    """Press an arrow key on a widget's first slider, or else its first list, and wait for its view to change."""
+    view = "widget => [...widget.querySelectorAll('.pl-card, .pl-row')].map(part => part.innerHTML).join()"
+    before = widget.evaluate(view)
+    sliders = widget.locator(".noUi-handle").filter(visible=True)
+    control, key = (sliders.first, "ArrowRight") if sliders.count() else (widget.locator("select").first, "ArrowDown")
+    control.press(key)
+    page.wait_for_function(f"([widget, before]) => ({view})(widget) !== before", arg=[widget.element_handle(), before])
