@@ -8,6 +8,7 @@ from types import ModuleType
 from torch.utils.data import DataLoader
 
 from pipelinelab.checks._probe import Outcome, probe, probe_script, start_method
+from pipelinelab.lessons._scratch import scratch
 from pipelinelab.tracing._random import seeded
 from pipelinelab.tracing._values import brief, error_text, leaves
 from pipelinelab.views._blocks import Block, Code, Text
@@ -20,6 +21,14 @@ _REFUSALS = {
     r"not the same object as ([\w.]+)": "it is not the same object as `{}`",
     r"cannot pickle '(?:\w+\.)*(\w+)'": "can't pickle a `{}` object",
 }
+
+
+def scratch_folder() -> Path:
+    """A temporary folder for the lesson's modules and scripts. It is put on `sys.path`, which workers inherit."""
+    folder = scratch("modules")
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    return folder
 
 
 def first_batch(loader: DataLoader, details: bool = False) -> Shown:
@@ -76,8 +85,7 @@ def headline(outcome: Outcome) -> Text:
     if outcome.kind == "untested":
         return Text(f"Not run, because {outcome.cause}.", "warning")
     if outcome.kind == "died":
-        cause = f"it could not find `{outcome.missing}`" if outcome.missing else outcome.cause
-        return Text(f"DataLoader worker exited unexpectedly. The worker's own error: {cause}.", "bad")
+        return Text(f"DataLoader worker exited unexpectedly. The worker's own error: {_last_words(outcome)}.", "bad")
     if outcome.kind == "unpicklable" or _refusal(outcome):
         return Text(f"Fails while pickling: {_refusal(outcome) or outcome.cause}.", "bad")
     return Text(f"Reading the batch failed: {outcome.cause}", "bad")
@@ -90,6 +98,14 @@ def exact_words(outcome: Outcome) -> list[Block]:
         if words.strip() and outcome.kind != "untested":
             blocks += [Text(label, "muted"), Code(words.strip())]
     return blocks
+
+
+def _last_words(outcome: Outcome) -> str:
+    if outcome.missing:
+        return f"it could not find `{outcome.missing}`"
+    if "bootstrapping phase" in outcome.stderr:  # Python's message is a dozen lines long, and its first is empty.
+        return "it tried to start a new process before it had finished starting itself"
+    return outcome.cause
 
 
 def _refusal(outcome: Outcome) -> str:

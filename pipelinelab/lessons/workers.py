@@ -16,13 +16,13 @@ from pipelinelab import samples
 from pipelinelab.checks._probe import Outcome
 from pipelinelab.checks._workers import worker_findings
 from pipelinelab.lessons import _exercises as judging
-from pipelinelab.lessons._worker_runs import exact_words, first_batch, headline, read_as_a_notebook, run
+from pipelinelab.lessons._worker_runs import exact_words, first_batch, headline, read_as_a_notebook, run, scratch_folder
 from pipelinelab.tracing._structure import as_callable
 from pipelinelab.views._blocks import Block, Code, Heading, Table, Text
 from pipelinelab.widgets._controls import button, choice, row
 from pipelinelab.widgets._lab import Lab, Scene
 
-__all__ = ["check_build", "check_prediction", "check_repair", "first_batch", "run", "table"]
+__all__ = ["check_build", "check_prediction", "check_repair", "first_batch", "run", "scratch_folder", "table"]
 
 _Cell = tuple[str, str | None]  # A kind of step, and a start method. With no workers there is no method.
 _KINDS = {
