@@ -225,7 +225,10 @@ def geometry(module):
 @pytest.mark.parametrize("seed", range(4))
 def test_targets_move_as_v2_would_have_moved_them_beside_the_image(module, seed):
     sample = targets() | {"image": pil()}
-    expected = seeded_call(v2.Compose(geometry(v2)), sample, seed=seed)
+    oracle = geometry(v2)
+    if module is T:  # v1 rounds its elastic field differently, so give v2 the very field that v1 draws.
+        oracle[6].make_params = lambda _: {"displacement": T.ElasticTransform.get_params([20, 20], [2, 2], [40, 40])}
+    expected = seeded_call(v2.Compose(oracle), sample, seed=seed)
     run = trace([*geometry(module), T.ToTensor(), T.Normalize(MEAN, STD)], pil(), seed=seed)
     for recipe in both(run.recipe):
         beside = recipe(sample)

@@ -162,7 +162,7 @@ def test_a_path_is_not_text():
 def test_trust_lifts_the_limits():
     large = text(("v2.Resize", {"size": [3500, 3500], "interpolation": "nearest"}))
     with pytest.raises(ValueError, match="trusted=True"):
-        Recipe.from_json(large)
+        Recipe.from_json(large)(uint8())
     assert Recipe.from_json(large, trusted=True)(uint8()).shape == (3, 3500, 3500)
 
 
@@ -257,7 +257,7 @@ HOSTILE = {
             NOISE | {"drawn": {"top": 0, "left": 0, "height": 10**5, "width": 10**5}},
         )
     ],
-    "crops of crops": [("v2.TenCrop", {"size": 9})] * 12,
+    "crops of crops": [("v2.ToImage", {}), *[("v2.TenCrop", {"size": 9})] * 12],
     "large crops": [("v2.ToPILImage", {}), LARGE, ("v1.TenCrop", {"size": 2999})],
     "long and large": [HIDE, LARGE, *[("v2.RandomInvert", {})] * 400],
     "long policy": [("v2.RandAugment", {}, {"drawn": {"operations": [["Invert", 0]] * 1000}})] * 100,
@@ -273,6 +273,7 @@ HOSTILE = {
     "broadcast": [
         HIDE,
         ("v2.CenterCrop", {"size": 1}),
+        ("v2.Grayscale", {}),
         FLOAT,
         ("v2.Normalize", {"mean": [0], "std": [1]}),
         ("v1.Normalize", {"mean": tensor(10**5, 1, 1), "std": tensor(1, 10**5, 1)}),
