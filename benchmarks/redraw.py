@@ -1,6 +1,5 @@
 """Kernel time, bytes and growth per redraw: python -m benchmarks.redraw"""
 
-import gc
 import io
 import statistics
 import time
@@ -15,7 +14,7 @@ import psutil
 from benchmarks._setting import pipeline, seven_frames
 from pipelinelab import explore, samples
 from pipelinelab._course import notebooks
-from tests.driving import LISTS, descendants, extremes, find
+from tests.driving import LISTS, descendants, extremes, find, live_widgets
 
 
 def median_ms(action: Callable[[int], Any], count: int = 60) -> float:
@@ -54,14 +53,6 @@ def workbench(image: Any, step: int, label: str) -> tuple[Any, Any]:
         each
         for each in descendants(bench.widget)
         if isinstance(each, (widgets.IntSlider, widgets.FloatSlider)) and each.description == label
-    )
-
-
-def live_widgets() -> int:
-    gc.collect()
-    return sum(
-        type(each).__module__.startswith("ipywidgets") and getattr(each, "comm", None) is not None
-        for each in gc.get_objects()
     )
 
 

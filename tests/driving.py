@@ -1,6 +1,7 @@
 """Work a widget as a person would, under ipywidgets 7 or 8."""
 
 import datetime
+import gc
 import html
 import io
 import re
@@ -21,6 +22,11 @@ def descendants(widget):
             yield from descendants(child)
 
 
+def live_widgets():
+    gc.collect()
+    return sum(issubclass(type(each), widgets.Widget) and each.comm is not None for each in gc.get_objects())
+
+
 def find(lab, label):
     (found,) = [each for each in descendants(lab.widget) if getattr(each, "description", None) == label]
     return found
@@ -34,7 +40,7 @@ def page(lab):
 
 def text(lab):
     """The words on screen."""
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?code>", "", page(lab)))).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?code>|<wbr>", "", page(lab)))).split())
 
 
 def press(lab, label):

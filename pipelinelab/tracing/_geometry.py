@@ -129,5 +129,6 @@ def require_affordable(call: Call, value: Any, budget: Budget) -> None:
     if grows:
         many = f"{planes} planes of " if planes > 4 else ""
         require_pixels(after, f"This step would make {many}a picture of", budget.pixels * 4 // max(planes, 4))
-    if height * width * kernel > budget.blur:
+    # In float64, torch blurs by laying out a copy of the picture for each cell of the kernel.
+    if height * width * kernel * (100 if getattr(value, "dtype", None) == torch.float64 else 1) > budget.blur:
         raise LimitError(f"A blur this wide is too slow to show live on {height}×{width}. Resize first.")

@@ -10,6 +10,7 @@ from PIL import Image
 
 from pipelinelab.views._blocks import MARKS, Block, Card, Code, Heading, Pane, Table, Text, clipped
 
+_NARROW = 130  # Pixels. A card this narrow cannot hold a step's name on one line.
 # Colours come from the page's own text colour, so light and dark themes both work, on Colab too.
 STYLE = """<style>
 .pl-view { display: flex; flex-flow: row wrap; gap: 6px; align-items: stretch; overflow: visible;
@@ -22,6 +23,8 @@ STYLE = """<style>
   line-height: 1.3; border: 1px solid #8886; border-radius: 4px; overflow-wrap: anywhere; }
 .pl-view .pl-title { font-weight: 600; margin-bottom: 3px; }
 .pl-view .pl-one-line { white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
+.pl-view .pl-two-lines { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; height: 2.6em;
+  overflow: hidden; }
 .pl-view .pl-pane + .pl-pane { margin-top: 5px; }
 .pl-view .pl-frame { display: flex; align-items: center; justify-content: center; margin-bottom: 3px; }
 .pl-view img { max-width: 100%; height: auto; margin: 0; outline: 1px solid #888; }
@@ -70,11 +73,13 @@ def html(block: Block) -> str:
 
 
 def _title(block: Card) -> str:
-    """A step's name is cut short in a narrow card, so that the pictures of a row line up."""
-    one_line = (
-        f' pl-one-line" title="{escape(clipped(block.title))}' if re.fullmatch(r"[\d.]+ \w+", block.title) else ""
-    )
-    return f'<div class="pl-title{one_line}">{MARKS[block.tone]}{_text(block.title)}</div>'
+    """In a filmstrip every title takes the same number of lines, so that the pictures of a row line up."""
+    text, attributes = MARKS[block.tone] + _text(block.title), 'class="pl-title"'
+    if re.fullmatch(r"[\d.]+ \w+|Input|Output", block.title):
+        narrow = block.inner_width < _NARROW
+        attributes = f'class="pl-title pl-{"two-lines" if narrow else "one-line"}" title="{clipped(block.title)}"'
+        text = re.sub(r"(?<=[a-z]{3})(?=[A-Z])", "<wbr>", text) if narrow else text
+    return f"<div {attributes}>{text}</div>"
 
 
 def _pane(pane: Pane) -> str:

@@ -34,7 +34,7 @@ def slider(label: str, value: float, low: float, high: float, step: float = 1) -
     """Whole numbers if every number given is an int."""
     whole = all(isinstance(each, int) for each in (value, low, high, step))
     kind = widgets.IntSlider if whole else widgets.FloatSlider
-    digits = "d" if whole else ".4~g"
+    digits = "d" if whole else ".3f" if step < 0.01 else ".2f"
     return kind(value=value, min=low, max=high, step=step, description=label, readout_format=digits)
 
 

@@ -18,7 +18,7 @@ from pipelinelab.tracing._run import trace
 from pipelinelab.tracing._source import source
 from pipelinelab.tracing._structure import position, require_pipeline
 from pipelinelab.tracing._values import brief, same, size_in_bytes
-from pipelinelab.views._blocks import Block, Heading, Text
+from pipelinelab.views._blocks import Block, Heading, Text, Tone
 from pipelinelab.views._close_up import close_up
 from pipelinelab.views._filmstrip import compact, filmstrip, result_card
 from pipelinelab.widgets._controls import choice, row, slider
@@ -29,7 +29,8 @@ from pipelinelab.widgets._step_list import StepList
 
 _VIEWS = ["Filmstrip", "Random draws", "Close-up", "Beside the original"]
 _YOURS, _COINS = "your input", "coins with targets"
-_DRAWS, _BOX, _ROOMY_STEPS = 7, 104, 6
+_TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "note": "muted"}
+_DRAWS, _BOX, _ROOMY_STEPS = 14, 104, 6
 
 
 def explore(pipeline: Any, *inputs: Any) -> "Explorer":
@@ -105,8 +106,10 @@ class Explorer:
         views = (self._filmstrip, self._draws, self._close_up, self._beside)
         blocks = views[_VIEWS.index(lab["view"])](lab, inputs)
         lab.show(blocks, keep_rest=True)  # The pictures leave first; the notes under them can follow.
-        tones: dict[str, Any] = {"error": "bad", "warning": "warning", "note": "muted"}
-        notes = [Text(f"{each.message} {each.fix or ''}", tones[each.severity]) for each in findings_in(self._run)]
+        notes = [
+            Text(each.message + (f"\nWhat to change: {each.fix}" if each.fix else ""), _TONES[each.severity])
+            for each in findings_in(self._run)
+        ]
         return Scene([*blocks, *self._shifted_draws(lab, inputs), *notes], lambda: self.code)
 
     def _filmstrip(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
@@ -116,7 +119,7 @@ class Explorer:
 
     def _draws(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
         pipeline, blocks = built(self._steps.root), []
-        for draw in progress(range(2 * _DRAWS), "Drawing"):
+        for draw in progress(range(_DRAWS), "Drawing"):
             run = lab.trace(pipeline, *inputs, seed=lab.seed + draw, slot="draws") if draw else self._run
             shown = result_card(f"Seed {run._seed}", run, _BOX)
             blocks.append(shown if run.error else replace(shown, notes=(), panes=shown.pictures_only))

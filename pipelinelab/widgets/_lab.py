@@ -24,7 +24,7 @@ from pipelinelab.widgets._picker import Picker
 from pipelinelab.widgets._screen import Screen
 
 Kept = TypeVar("Kept")
-BUDGET = Budget(pixels=6_000_000, bytes=250e6, blur=3e9)  # Fits a 2 GB machine beside torch itself.
+BUDGET = Budget(pixels=4_000_000, bytes=160e6, blur=3e9)  # Fits a 2 GB machine beside torch itself.
 _QUICK = 0.3  # Seconds.
 
 
@@ -58,13 +58,8 @@ class Lab:
         on_reset: Callable[[], object] = lambda: None,
         budget: Budget = BUDGET,
     ) -> None:
-        self._name, self._draw, self._picker, self._on_reset, self._budget = (
-            name,
-            draw,
-            picker,
-            on_reset,
-            budget,
-        )
+        self._name, self._draw, self._picker = name, draw, picker
+        self._on_reset, self._budget = on_reset, budget
         self.controls = dict(controls)
         common = []
         if picker:
@@ -121,6 +116,7 @@ class Lab:
         if list(map(id, earlier_inputs)) != list(map(id, inputs)):
             previous = None
         result = run(pipeline, inputs, (self.seed if seed is None else seed) % (MAX_SEED + 1), previous, self._budget)
+        _forget_frames([result.error, *(step.error for step in result.steps)])
         self._kept[key] = (inputs, result)
         return result
 
@@ -188,3 +184,11 @@ class Lab:
         caption = Text(f"A still: run this cell to get the controls.  {';  '.join(settings)}", "muted")
         data, metadata = bundle([Heading(self._name), caption, *self.scene.blocks], repr(self))
         return data | view_of(self.widget), metadata
+
+
+def _forget_frames(errors: list[BaseException | None]) -> None:
+    """A traceback holds this run's pictures and the last one's in a cycle, so failed redraws would pile up."""
+    for error in errors:
+        if error is not None and error.__traceback__:
+            error.__traceback__ = None
+            _forget_frames([error.__cause__, error.__context__])

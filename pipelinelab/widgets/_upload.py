@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pipelinelab.tracing._limits import MAX_PIXELS, LimitError, require_pixels
 
 MAX_BYTES = 100_000_000
-LONGEST_SIDE = 2048  # As floats, 48 megapixels would take 576 MB at every step.
+LONGEST_SIDE = 1600  # As floats, 48 megapixels would take 576 MB at every step.
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "PPM", "AVIF"]
 _WANTED = "Upload a JPEG, PNG, WebP, GIF, TIFF or BMP picture."
 _CONVERTED = {

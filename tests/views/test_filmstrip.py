@@ -27,7 +27,7 @@ def test_each_card_says_what_the_step_drew_and_changed():
     steps = [T.RandomCrop(40, padding=2), T.RandomHorizontalFlip(0), T.ToTensor(), T.RandomApply([T.Pad(1)], 0)]
     run = trace(steps, pil())
     given, crop, flip, tensor, note = (plain([block]) for block in filmstrip(run))
-    assert "PIL RGB; 48×64 uint8; 0 to 255" in given
+    assert f"PIL RGB; 48×64 uint8; {np.min(pil())} to {np.max(pil())}" in given
     assert "drew top {top}, left {left}; changed size".format(**run.steps[0].params) in crop
     assert "skipped" in flip and "Tensor; 3×40×40 float32" in tensor and "changed type, dtype" in tensor
     assert note == "Not picked in this draw: 4.1. Pad."

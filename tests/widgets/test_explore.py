@@ -2,6 +2,7 @@ import gc
 import random
 import subprocess
 import sys
+import weakref
 
 import ipywidgets as widgets
 import pytest
@@ -13,7 +14,7 @@ from torchvision.transforms import v2
 
 from pipelinelab import explore, samples, trace
 from tests.catalogue import CASES, MEAN, STD, fingerprint, floats, generated, global_random_state, pil, targets
-from tests.driving import descendants, extremes, find, page, press, run_code, text, upload
+from tests.driving import descendants, extremes, find, live_widgets, page, press, run_code, text, upload
 from tests.tracing.test_trace import Joint
 
 pytestmark = [pytest.mark.controls, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -46,6 +47,22 @@ def assert_consistent(bench):
         assert fingerprint(fresh.output) == fingerprint(shown.output)
 
 
+def assert_it_has_effect(bench, control):
+    """A list of forms acts through the sliders that it brings out: `CenterCrop((30, 30))` is `CenterCrop(30)`."""
+    outcomes = set()
+    for value in extremes(control):
+        earlier = argument_controls(bench)
+        control.value = value
+        for slider in (each for each in argument_controls(bench) if each not in earlier):
+            start = slider.value
+            outcomes |= assert_it_has_effect(bench, slider)
+            slider.value = start
+        outcomes.add((bench.code, "torchvision rejects" in text(bench)))
+        assert_consistent(bench)
+    assert len(outcomes) > 1, f"{control.description} did nothing"
+    return outcomes
+
+
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_every_control_of_every_transform_reaches_the_pipeline(case):
     step = case.make()
@@ -55,12 +72,7 @@ def test_every_control_of_every_transform_reaches_the_pipeline(case):
     unset = [each.value for each in descendants(bench.widget) if isinstance(each, widgets.Label)]
     assert all(label.startswith(("transformation_matrix", "mean_vector", "sampler_options")) for label in unset)
     for index in range(len(argument_controls(bench))):
-        control, outcomes = argument_controls(bench)[index], set()
-        for value in extremes(control):
-            control.value = value
-            outcomes.add((bench.code, "torchvision rejects" in text(bench)))
-            assert_consistent(bench)
-        assert len(outcomes) > 1, f"{control.description} did nothing"
+        assert_it_has_effect(bench, argument_controls(bench)[index])
         press(bench, "Reset")
         assert bench.code == start
 
@@ -201,13 +213,6 @@ def test_findings_appear_and_go_as_the_pipeline_is_edited():
 
 
 def test_a_redraw_reuses_earlier_steps_sends_only_changed_frames_and_leaks_no_widget():
-    def live():
-        gc.collect()
-        return sum(
-            type(each).__module__.startswith("ipywidgets") and getattr(each, "comm", None) is not None
-            for each in gc.get_objects()
-        )
-
     bench = explore(standard(), pil())
     select(bench, 5)
     first, sent = bench.trace, []
@@ -219,8 +224,19 @@ def test_a_redraw_reuses_earlier_steps_sends_only_changed_frames_and_leaks_no_wi
     for _ in range(2):
         for index in range(6):
             select(bench, index)
-        counts.append(live())
+        counts.append(live_widgets())
     assert counts[0] == counts[1]
+
+
+def test_a_failed_run_is_freed_at_the_next_redraw():
+    bench = explore([v2.Pad(1), v2.RandomCrop(99)], pil())
+    gc.disable()
+    try:
+        failed = weakref.ref(bench.trace.steps[0])
+        argument_controls(bench)[1].value = 2
+        assert bench.trace.error and failed() is None
+    finally:
+        gc.enable()
 
 
 def test_bad_arguments_are_named():

@@ -73,7 +73,7 @@ def test_48_megapixels_are_reduced_with_a_notice():
     exif = Image.Exif()
     exif[0x0112] = 6
     image, notes = read_upload("phone.jpg", saved(PHOTO.resize((8000, 6000), Image.NEAREST), "jpeg", exif=exif))
-    assert "reduced from 8000×6000 to 2048×1536, to save memory" in notes
+    assert "reduced from 8000×6000 to 1600×1200, to save memory" in notes
     assert gap(image.resize((80, 120), Image.BOX), PHOTO.rotate(-90, expand=True)) < 4
 
 
