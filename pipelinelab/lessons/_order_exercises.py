@@ -11,20 +11,19 @@ from pipelinelab import samples
 from pipelinelab.lessons import _exercises as judging
 from pipelinelab.lessons._order_steps import MEAN, STD, outcome
 from pipelinelab.lessons._show import value_card
+from pipelinelab.lessons._words import require_words
 from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._run import trace
-from pipelinelab.tracing._values import brief
 from pipelinelab.views._blocks import Card, Pane
 
 _WORDS = ("crashes", "changes", "same")
+_INTERPOLATIONS = [T.InterpolationMode(name) for name in ("bilinear", "bicubic", "lanczos", "nearest")]  # Any will do.
 
 
 @judging.exercise
 def check_prediction(answer: Any) -> judging.Verdict:
     """Exercise 1: what three swaps of neighbouring steps do."""
-    for word in answer.values() if isinstance(answer, dict) else ():
-        if not isinstance(word, str) or word.strip().lower() not in _WORDS:
-            raise judging.NotYet(f"You said {brief(word)}. Answer each with one of {', '.join(map(repr, _WORDS))}.")
+    require_words(answer, _WORDS)
     image = samples.photo("coffee", 64)
     steps = [T.Pad(4), T.RandomInvert(p=1), T.PILToTensor(), T.ConvertImageDtype(torch.float32), T.Normalize(MEAN, STD)]
     meant = trace(steps, image)
@@ -41,14 +40,15 @@ def check_prediction(answer: Any) -> judging.Verdict:
 @judging.exercise
 def check_repair(answer: Any) -> judging.Verdict:
     """Exercise 2: resize to 72, crop to 64, a random brightness from 0.6 to 1.4, and ImageNet's Normalize."""
-    plain = T.Compose([T.Resize(72), T.CenterCrop(64), T.ToTensor()])
-    target = T.Compose([*plain.transforms, T.ColorJitter(brightness=0.4), T.Normalize(MEAN, STD)])
+    plains = [T.Compose([T.Resize(72, mode), T.CenterCrop(64), T.ToTensor()]) for mode in _INTERPOLATIONS]
+    target = T.Compose([*plains[0].transforms, T.ColorJitter(brightness=0.4), T.Normalize(MEAN, STD)])
     cases = {f"the {name} photo": ImageOps.fit(samples.photo(name), (160, 120)) for name in ("chelsea", "rocket")}
     factors = []
     for where, yours in judging.attempts(answer, cases, range(32), target):
         found = judging.difference(yours, trace(target, *yours.inputs), tolerance=float("inf"))
         if not found:
-            factor, found = _brightness(_result(yours), plain(yours.inputs[0]))
+            fits = [_brightness(_result(yours), plain(yours.inputs[0])) for plain in plains]
+            factor, found = next((fit for fit in fits if fit[1] is None), fits[0])
             factors.append(factor)
         if found:
             raise judging.NotYet(f"On {where}, {found}.", judging.beside(yours, target))
@@ -85,13 +85,7 @@ def check_build(answer: Any) -> judging.Verdict:
     target = T.Compose([permute, flip, pad, scale, normalize])
     slips = {
         "the frame is 0, which after Normalize is grey, not black": [permute, flip, scale, normalize, pad],
-        "red and blue are swapped, and nothing is mirrored: the flip reversed the channels": [
-            flip,
-            permute,
-            pad,
-            scale,
-            normalize,
-        ],
+        "red and blue are swapped: the flip reversed the channels": [flip, permute, pad, scale, normalize],
         "the picture is not mirrored, and it should be every time": [permute, pad, scale, normalize],
     }
     sizes = {"chelsea": (48, 64), "coffee": (70, 50)}

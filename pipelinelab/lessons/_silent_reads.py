@@ -9,6 +9,7 @@ from pipelinelab.lessons._silent_values import Statistics
 class Case:
     """Source for `reads(image, count)`, in which `{line}` is either `wrong` or `right`."""
 
+    setting: str
     template: str
     wrong: str
     right: str
@@ -76,6 +77,7 @@ def reads(image, count):
 
 CASES = {
     "Normalize on a cache": Case(
+        "An evaluation dataset keeps its tensors in memory, and normalises one at each read:",
         _CACHE,
         "normalize = T.Normalize([0.5], [0.5], inplace=True)",
         "normalize = T.Normalize([0.5], [0.5])",
@@ -84,12 +86,14 @@ CASES = {
         statistics=((0.5,), (0.5,)),
     ),
     "A transform for a Subset": Case(
+        "`train` is a `Subset`, as `random_split` gives. It is to get a random rotation:",
         _SUBSET,
         "train.transform = augment",
         "train = Subset(Photos(image, augment), train.indices)",
         "A `Subset` only passes an index on to its dataset. It never looks at a `.transform` of its own.",
     ),
     "A generator made in __init__": Case(
+        "A dataset draws a random angle in `__getitem__`, and a worker reads it once in each epoch:",
         _GENERATOR,
         "angle = self.rng.uniform(-45, 45)",
         "angle = torch.empty(1).uniform_(-45, 45).item()",
@@ -97,6 +101,7 @@ CASES = {
         unit="Epoch",
     ),
     "A crop of a whole batch": Case(
+        "`batch` holds copies of one image, and `crop` is a `RandomCrop` with padding:",
         _BATCH,
         "batch = crop(batch)",
         "batch = torch.stack([crop(each) for each in batch])",

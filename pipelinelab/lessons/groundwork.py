@@ -19,6 +19,7 @@ from pipelinelab.widgets._picker import Picker
 __all__ = ["check_build", "check_prediction", "check_repair", "tour"]
 
 _SIDE = 96
+_SEED = 4  # Its draws are easy to see: the window moves, the flip fires, and the picture brightens.
 _MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
@@ -31,7 +32,7 @@ def tour() -> Lab:
         "version": choice("Version", ["v2", "v1"]),
         "normalize": switch("Normalize", True),
     }
-    return Lab("A pipeline, step by step", _draw_tour, controls, picker=Picker())
+    return Lab("A pipeline, step by step", _draw_tour, controls, picker=Picker(), seed=_SEED)
 
 
 def _draw_tour(lab: Lab) -> Scene:

@@ -12,7 +12,7 @@ from pipelinelab.lessons._silent_values import IMAGENET, Statistics, as_read, fa
 from pipelinelab.tracing._describe import Description, number
 from pipelinelab.tracing._random import seeded
 from pipelinelab.tracing._source import source
-from pipelinelab.views._blocks import Block, Card, Heading, Text, card
+from pipelinelab.views._blocks import Block, Card, Code, Heading, Text, card
 from pipelinelab.views._filmstrip import filmstrip
 from pipelinelab.views._pictures import picture_of
 from pipelinelab.widgets._controls import choice, slider, switch
@@ -113,5 +113,5 @@ def _draw_reads(lab: Lab) -> Scene:
     else:
         cause = "A flat picture can hide a draw: try another." if lab["repaired"] else case.cause
         verdict = Text(f"{seen}, and they should not{'' if varies else ' be'}. {cause}", "warning")
-    line = Text(f"`{case.right if lab['repaired'] else case.wrong}`")
-    return Scene([line, verdict, *cards], listing)
+    line = Code(case.right if lab["repaired"] else case.wrong)
+    return Scene([Text(case.setting), line, verdict, *cards], listing)

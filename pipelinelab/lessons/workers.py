@@ -16,6 +16,7 @@ from pipelinelab import samples
 from pipelinelab.checks._probe import Outcome
 from pipelinelab.checks._workers import worker_findings
 from pipelinelab.lessons import _exercises as judging
+from pipelinelab.lessons._words import require_words
 from pipelinelab.lessons._worker_runs import exact_words, first_batch, headline, read_as_a_notebook, run, scratch_folder
 from pipelinelab.tracing._structure import as_callable
 from pipelinelab.views._blocks import Block, Code, Heading, Table, Text
@@ -161,6 +162,7 @@ _answered: dict[str, Outcome] = {}  # A second guess need not wait for a second 
 @judging.exercise
 def check_prediction(answer: Any) -> judging.Verdict:
     """Exercise 1: three loaders that use a function from the top of a notebook."""
+    require_words(answer, [_WORDS[kind] for kind in ("works", "unpicklable", "died")])
     for name, source in _QUESTIONS.items():
         outcome = _answered.get(name) or read_as_a_notebook(source)
         if outcome.kind == "untested":
@@ -190,12 +192,23 @@ def check_build(answer: Any) -> judging.Verdict:
 
     cat, cup, rocket = (F.to_tensor(samples.photo(name, 48)) for name in ("chelsea", "coffee", "rocket"))
     cases = {
-        "a batch of one": [(cat, 4)],
-        "three pictures of one size": [(rocket, 2), (cat, 0), (cup, 1)],
         "two pictures of different sizes": [(cat[:, :32], 7), (cup[:, :, :32], 3)],
+        "three pictures of one size": [(rocket, 2), (cat, 0), (cup, 1)],
+        "a batch of one": [(cat, 4)],
     }
+    for where, yours in judging.attempts(answer, cases, [0], target):
+        if problem := _misshapen(yours.output):
+            raise judging.NotYet(f"On {where}, {problem}.", judging.beside(yours, target))
     evidence = judging.require_match(answer, [target], cases)
     return _in_a_spawned_worker(T.ToTensor(), as_callable(answer), evidence)
+
+
+def _misshapen(batch: Any) -> str | None:
+    if not isinstance(batch, (tuple, list)) or len(batch) != 2 or not isinstance(batch[0], (tuple, list)):
+        return "yours does not return a pair that starts with a list of the images"
+    if not isinstance(batch[1], torch.Tensor):
+        return f"your second item is a {type(batch[1]).__name__}, and should be one tensor of all the labels"
+    return None
 
 
 def _in_a_spawned_worker(transform: Any, collate_fn: Any, evidence: list[Block]) -> judging.Verdict:

@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import pytest
 import torch
 from PIL import Image
@@ -10,6 +13,14 @@ from pipelinelab.tracing._describe import number
 from tests.driving import drive_every_control, press, run_code, text, upload
 
 TO_FLOAT = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+
+
+def test_the_figures_that_the_notebook_states_are_those_that_it_prints():
+    cells = json.loads((Path(__file__).parents[2] / "notebooks" / "00_start_here.ipynb").read_text("utf-8"))["cells"]
+    printed = "".join("".join(output.get("text", "")) for cell in cells for output in cell.get("outputs", ()))
+    lines = ["1 photograph, 3 different pictures", "three epochs: 1", "from -2.1 to 2.6", "The same values: True"]
+    assert [line for line in lines if line not in printed] == []
+    assert T.ColorJitter(brightness=0.5).brightness == (0.5, 1.5)
 
 
 def shows_what_its_code_gives(lab):

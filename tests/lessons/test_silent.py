@@ -1,8 +1,10 @@
 import importlib
 import itertools
+import json
 import random
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,6 +25,24 @@ from tests.driving import drive_every_control, page, run_code, text, upload
 
 NORMALIZE = T.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
 JITTER = T.ColorJitter(0.3)
+
+
+def test_the_figures_that_the_notebook_states_are_those_that_it_prints():
+    cells = json.loads((Path(__file__).parents[2] / "notebooks" / "06_silent_faults.ipynb").read_text("utf-8"))["cells"]
+    printed = "".join("".join(output.get("text", "")) for cell in cells for output in cell.get("outputs", ()))
+    lines = [
+        f"never: -2.12 to {(255 - 0.456) / 0.224:.2f}",
+        "once:  -2.12 to 2.64",
+        "phone.jpg  mode RGB   orientation 6",
+        "scan.png   mode I;16",
+        "uint8    white becomes 1.0\nint64    white becomes 255\nfloat32  white becomes 255.0",
+        "(1, 32, 32) becomes (3, 32, 32)\nv1: RuntimeError",
+        "ignored: two reads differ: False\nheeded: two reads differ: True",
+    ]
+    assert [line for line in lines if line not in printed] == []
+    assert re.findall(r": (healthy|NOT healthy)", printed) == ["healthy", "healthy", "NOT healthy"]
+    epochs = re.findall(r"Epoch \d: (.*)", printed)
+    assert len(epochs) == 3 and len(set(epochs)) == 1
 
 
 def combinations(lab, *names):
