@@ -102,7 +102,9 @@ def _left_behind(run: Trace, step: Step) -> Iterator[Fault]:
 
 def _mended_later(run: Trace, target: Target) -> bool:
     """Whether the user's own code moves a target in a step of its own."""
-    for later in (each for end in run._targets if target in (line := lineage(end)) for each in line[line.index(target) + 1 :]):
+    for later in (
+        each for end in run._targets if target in (line := lineage(end)) for each in line[line.index(target) + 1 :]
+    ):
         if later.opaque and later.source and later.about.size != later.source.about.size:
             return True
     return False

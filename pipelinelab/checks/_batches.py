@@ -44,7 +44,9 @@ class Obstacle:
             return Fault("not-a-tensor", "error", None, message, TARGETS, fix)
         if self.kind == "size":
             fix = "Give every picture one size: `Resize((height, width))`, or `Resize` and then a crop."
-            return Fault("sizes-differ", "error", None, f"The sizes differ, so they cannot be stacked: {pair}.", RESIZE, fix)
+            return Fault(
+                "sizes-differ", "error", None, f"The sizes differ, so they cannot be stacked: {pair}.", RESIZE, fix
+            )
         if self.kind == "channels":
             return Fault("channels-differ", "error", None, f"The channels differ: {pair}.", SILENT, CONVERT)
         message = f"Samples hold different numbers of values, which the default `collate_fn` cannot stack: {pair}."
@@ -74,7 +76,10 @@ def obstacles(samples: Sequence[Sequence[Target]]) -> Iterator[Obstacle]:
 def _differences(parts: list[Target]) -> Iterator[tuple[Kind, tuple[int, int] | None]]:
     loose = [index for index, each in enumerate(parts) if not isinstance(each.value, _STACKABLE)]
     yield "type", (loose[0], loose[0]) if loose else None
-    if all(is_picture(each) and (each.role == "image" or each.about.layout == "HW" or each.about.channels == 1) for each in parts):
+    if all(
+        is_picture(each) and (each.role == "image" or each.about.layout == "HW" or each.about.channels == 1)
+        for each in parts
+    ):
         yield "channels", _odd_one([(each.about.channels, each.about.layout) for each in parts])
         yield "size", _odd_one([each.about.size for each in parts])
         if len({each.about.layout for each in parts}) == 1:
@@ -132,7 +137,9 @@ def _odd_channels(evidence: Evidence, fault: Fault, obstacle: Obstacle, runs: li
     changed = [each for each in evidence.history(part) if each.before.channels != each.after.channels]
     versus = f"{evidence.name(runs[usual])} gives {_shape(obstacle.parts[usual])}, so they cannot be stacked"
     if changed:
-        message = f"changes the number of channels only sometimes: {evidence.name(run)} gives {_shape(part)} and {versus}."
+        message = (
+            f"changes the number of channels only sometimes: {evidence.name(run)} gives {_shape(part)} and {versus}."
+        )
         fix = "Keep the number of channels, as `RandomGrayscale` and `Grayscale(3)` do."
         repairs = [rebuild(changed[-1].step, num_output_channels=3)]
         return replace(fault, place=at(changed[-1].step), message=message, fix=fix, repairs=repairs, run=run)
@@ -143,9 +150,15 @@ def _odd_channels(evidence: Evidence, fault: Fault, obstacle: Obstacle, runs: li
 def _uneven(evidence: Evidence, fault: Fault, obstacle: Obstacle, runs: list[Trace]) -> Fault:
     """Blames the last step that had the chance to settle the size, or that unsettled it."""
     histories = [evidence.history(part) for part in obstacle.parts]
-    odd, usual = (f"{evidence.name(runs[at])} became {times(obstacle.parts[at].about.size)}" for at in (obstacle.odd, obstacle.usual))
+    odd, usual = (
+        f"{evidence.name(runs[at])} became {times(obstacle.parts[at].about.size)}"
+        for at in (obstacle.odd, obstacle.usual)
+    )
     result = f"{usual} and {odd}, so they cannot be stacked"
-    by_step = [[c for history in histories for c in history if c.step.path == path] for path in sorted({c.step.path for history in histories for c in history})]
+    by_step = [
+        [c for history in histories for c in history if c.step.path == path]
+        for path in sorted({c.step.path for history in histories for c in history})
+    ]
     for index, changes in reversed(list(enumerate(by_step))):
         step = changes[0].step
         sizes = [np.size(call.arguments["size"]) for c in changes for call in c.target.calls if call.name == "resize"]

@@ -39,7 +39,15 @@ from pipelinelab.tracing._values import error_text
 
 _FLOAT_TENSORS_ONLY = {"Normalize", "LinearTransformation"}
 _TENSORS_ONLY = {"RandomErasing", "ConvertImageDtype", "GaussianNoise"} | _FLOAT_TENSORS_ONLY
-_UINT8_ONLY = {"RandomEqualize", "RandomPosterize", "AutoAugment", "RandAugment", "TrivialAugmentWide", "AugMix", "JPEG"}
+_UINT8_ONLY = {
+    "RandomEqualize",
+    "RandomPosterize",
+    "AutoAugment",
+    "RandAugment",
+    "TrivialAugmentWide",
+    "AugMix",
+    "JPEG",
+}
 _PER_PIXEL = {"ToTensor", "PILToTensor", "ConvertImageDtype", "Normalize"}
 
 
@@ -163,7 +171,9 @@ def _not_a_tensor_yet(evidence: Evidence, run: Trace, step: Step, given: Target)
         elif about.range and about.range[0] >= 0 and 1 < about.range[1] <= 255:
             message = f"cannot make a PIL image of {about}."
             fix = "Convert the array first: `array.astype(np.uint8)`."
-            yield Fault("needs-uint8", "error", at(step), message, SILENT, fix, [insert(step.path, as_uint8)], run, True)
+            yield Fault(
+                "needs-uint8", "error", at(step), message, SILENT, fix, [insert(step.path, as_uint8)], run, True
+            )
         return
     later = [each.path for each in converters(pipeline) if each.path > step.path][:1]
     if is_array and not (builtin and step.name in _TENSORS_ONLY | {"ToTensor"}):

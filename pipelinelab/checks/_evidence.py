@@ -18,6 +18,8 @@ class Sample:
     name: str  # "sample 3", or a file's name.
     inputs: tuple[Any, ...]
     files: tuple[str, ...] = ()  # Every file of the same colour mode, if it came from a folder.
+    turned: tuple[str, ...] = ()  # Every file with an EXIF orientation, if it is one of them.
+    in_dataset: bool = False
     is_mask: bool = False  # The dataset around the pipeline shows that it is one.
     ending: Description | None = None  # What the dataset made of it in the end.
 
@@ -57,6 +59,7 @@ class Evidence:
     samples: dict[Trace, Sample]
     batch: Literal["needed", "unknown", "no"] = "no"  # Whether the outputs have to stack.
     draws: int = 1  # How many runs were made; only the telling ones are kept.
+    inputs: int = 1  # On how many samples.
     idle: list[str] = field(default_factory=list)  # Steps that no draw picked.
 
     @property

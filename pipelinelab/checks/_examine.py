@@ -10,11 +10,13 @@ from typing import Any, Literal
 from pipelinelab.checks._batches import batch_faults
 from pipelinelab.checks._evidence import Evidence, Sample, failing
 from pipelinelab.checks._fault import Fault, Place
+from pipelinelab.checks._files import file_faults
 from pipelinelab.checks._finding import Finding
 from pipelinelab.checks._gather import gather
 from pipelinelab.checks._in_place import in_place_faults
 from pipelinelab.checks._live import distinct, fundamental, judge
 from pipelinelab.checks._motion import motion_faults
+from pipelinelab.checks._randomness import seed_faults
 from pipelinelab.tracing._run import run
 from pipelinelab.tracing._structure import as_callable, children, walk
 
@@ -67,7 +69,12 @@ def examine(
 def _judged(evidence: Evidence, cached: bool) -> _State:
     faults = judge(evidence)
     if not fundamental(evidence):
-        more = [*batch_faults(evidence), *(in_place_faults(evidence) if cached else ())]
+        more = [
+            *file_faults(evidence),
+            *seed_faults(evidence),
+            *batch_faults(evidence),
+            *(in_place_faults(evidence) if cached else ()),
+        ]
         aligned = not any(fault.code in ("separate-draws", "target-left-behind") for fault in faults)
         faults = distinct([*faults, *more, *(motion_faults(evidence) if aligned else ())])
     return _State(evidence, faults)
@@ -109,7 +116,7 @@ def _is_cure(fault: Fault, before: _State, after: _State) -> bool:
     suspects = {id(failed._transform) if failed else None, fault.place and id(fault.place.node)}
     for crashed in (each for each in after.evidence.runs if each.error):
         step = failing(crashed)
-        if (not before.raises or not step or id(step._transform) in suspects or id(step._transform) not in own):
+        if not before.raises or not step or id(step._transform) in suspects or id(step._transform) not in own:
             return False
     for each in after.serious:
         if _key(each) == _key(fault) or (each.place and id(each.place.node) not in own):

@@ -25,6 +25,7 @@ def gather(pipeline: Any, samples: Iterable[Sample], batch: Literal["needed", "u
     evidence, kept = keeper.evidence, list(dict.fromkeys(keeper.evidence.samples.values()))
     steps = {path: node for path, node in walk(pipeline) if path and children(node) is None}
     first_seed, keeper.work = evidence.draws, 0
+    evidence.inputs = evidence.draws
     for draw in range(_MOST_DRAWS if keeper.random else 0):
         crashes = all(each.error for each in evidence.runs)
         wanted = _POLICY_DRAWS if keeper.has_policy else _DRAWS

@@ -20,7 +20,11 @@ def in_place_faults(evidence: Evidence) -> Iterator[Fault]:
         return
     tried = set()
     for run in evidence.runs:
-        suspects = [s.path for s in run.steps if s.applied and (getattr(s._transform, "inplace", False) or not is_builtin(s._transform))]
+        suspects = [
+            s.path
+            for s in run.steps
+            if s.applied and (getattr(s._transform, "inplace", False) or not is_builtin(s._transform))
+        ]
         kinds = (*suspects, *((each.about.type, each.about.dtype) for each in run._sources))
         if suspects and not run.error and kinds not in tried:
             tried.add(kinds)

@@ -93,7 +93,11 @@ def _scrambled(change: Change) -> Iterator[Fault]:
             yield Fault("axes-scrambled", outcome(run), at(step), message, ORDER, fix, [put(step.path)], run)
     elif change.target.opaque and before.channels != 1 and (before.layout == "CHW") != (after.layout == "CHW"):
         old, new = before.numbers().ravel(), after.numbers().ravel()
-        if old.size == new.size and _in_step(old, new) and not _in_step(before.planes().ravel(), after.planes().ravel()):
+        if (
+            old.size == new.size
+            and _in_step(old, new)
+            and not _in_step(before.planes().ravel(), after.planes().ravel())
+        ):
             message = f"reshapes the picture to {after.shape_text}, which mixes pixels and colours together."
             fix = "Move the axes with `permute(2, 0, 1)` or `transpose`; `reshape` and `view` do not."
             repairs = [put(step.path, channels_first)]

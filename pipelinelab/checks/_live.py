@@ -25,7 +25,9 @@ _FAMILIES = (crash_faults, channel_faults, range_faults, mask_faults, alignment_
 
 def findings_in(run: Trace) -> list[Finding]:
     """What one run shows by itself. Nothing is run again, so there are no guesses and no repairs."""
-    faults = [fault for fault in judge(Evidence(run._pipeline, {run: Sample("the input", run.inputs)})) if not fault.guess]
+    faults = [
+        fault for fault in judge(Evidence(run._pipeline, {run: Sample("the input", run.inputs)})) if not fault.guess
+    ]
     errors = [fault for fault in faults if fault.severity == "error"]
     return by_severity(fault.finding(run._pipeline) for fault in faults if fault not in errors[1:])
 
@@ -38,7 +40,9 @@ def judge(evidence: Evidence) -> list[Fault]:
 def fundamental(evidence: Evidence) -> list[Fault]:
     for family in _FUNDAMENTAL:
         if faults := distinct(family(evidence)):
-            return [fault for fault in faults if fault is faults[0] or fault.code == "class-not-instance" == faults[0].code]
+            return [
+                fault for fault in faults if fault is faults[0] or fault.code == "class-not-instance" == faults[0].code
+            ]
     return []
 
 

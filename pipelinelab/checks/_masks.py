@@ -66,7 +66,9 @@ def _scaled(evidence: Evidence, change: Change) -> Iterator[Fault]:
     if not after.range or ("normalize" not in change.calls and after.range[1] > 1):
         return
     verb = "normalises" if "normalize" in change.calls else "scales"
-    message = f"{verb} the mask as if it were a photograph: labels {_labels(before.labels)} become {_labels(after.labels)}."
+    message = (
+        f"{verb} the mask as if it were a photograph: labels {_labels(before.labels)} become {_labels(after.labels)}."
+    )
     message += " After `.long()`, every fraction is 0." * (verb == "scales")
     fix = f"Convert a mask with `PILToTensor()` or `torch.as_tensor(np.array(mask))`, and never normalise it. {_WRAP}"
     alone = [put(step.path, api_of(evidence.pipeline).PILToTensor()), put(step.path)]
@@ -92,7 +94,9 @@ def _recoloured(evidence: Evidence, change: Change) -> Iterator[Fault]:
             f"become {_labels(change.after.labels)}."
         )
         fix = f"Apply colour steps to the image alone. {_WRAP}"
-        yield Fault("labels-recoloured", "warning", at(change.step), message, TARGETS, fix, _wrapping(change), change.run)
+        yield Fault(
+            "labels-recoloured", "warning", at(change.step), message, TARGETS, fix, _wrapping(change), change.run
+        )
 
 
 def _blended(evidence: Evidence, change: Change) -> Iterator[Fault]:
@@ -102,7 +106,9 @@ def _blended(evidence: Evidence, change: Change) -> Iterator[Fault]:
     if change.target.opaque and change.before.size == change.after.size and not step._random:
         return  # Relabelling, or a distance map.
     new = [label for label in change.after.labels if label not in old and old[0] < label < old[-1]]
-    smooth = any("NEAREST" not in str(call.arguments.get("interpolation", "NEAREST")).upper() for call in change.target.calls)
+    smooth = any(
+        "NEAREST" not in str(call.arguments.get("interpolation", "NEAREST")).upper() for call in change.target.calls
+    )
     smooth = smooth and not isinstance(change.after.value, tv_tensors.Mask) and change.before.type != "PIL P"
     if len(change.after.labels) > len(old) + change.target.opaque and new:
         if len(evidence.ending(change).labels) <= len(old) == 2:
@@ -134,9 +140,7 @@ def _padded(evidence: Evidence, change: Change) -> Iterator[Fault]:
         grown = before.size != after.size and set(after.labels) - {0} <= set(before.labels) and len(after.labels) > 1
         if not grown or 0 in before.labels:
             return
-    elif not change.calls & GEOMETRY or change.target.padding_share <= change.source.padding_share:
-        return
-    elif not (coverage := change.target.coverage) or after.planes()[0, 0][np.asarray(coverage) == 0].mean() > 0.5:
+    elif not change.calls & GEOMETRY or change.target.padding_share <= change.source.padding_share or not (coverage := change.target.coverage) or after.planes()[0, 0][np.asarray(coverage) == 0].mean() > 0.5:
         return
     masks = [each.about for run in evidence.runs for each in pictures(run._sources) if mask_odds(each) != "no"]
     known = any(0 in each.labels for each in (*masks, before))

@@ -1,6 +1,7 @@
 """Draws that are not as fresh as they look."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from torchvision import tv_tensors
@@ -8,9 +9,12 @@ from torchvision import tv_tensors
 from pipelinelab.checks._evidence import Change, Evidence
 from pipelinelab.checks._fault import SILENT, Fault, at
 from pipelinelab.checks._roles import root
-from pipelinelab.tracing._structure import is_builtin
+from pipelinelab.tracing._random import RandomState
+from pipelinelab.tracing._record import Step
+from pipelinelab.tracing._structure import Path, is_builtin
 
 PER_SAMPLE = "Transform each sample in the dataset, or loop: `torch.stack([transform(image) for image in batch])`."
+RESEEDS = "gives `{}` the same seed at every call, so every sample gets the same draws in every epoch."
 _MEANT_FOR_BATCHES = {"MixUp", "CutMix", "GaussianNoise"}
 
 
@@ -20,9 +24,13 @@ def shared_draws(evidence: Evidence) -> Iterator[Fault]:
         first, step = root(change.target).about, change.step
         if len(first.shape or ()) != 4 or not first.shape or first.shape[0] < 2 or not step._random:
             continue
-        if isinstance(first.value, tv_tensors.Video) or step.name in _MEANT_FOR_BATCHES or not is_builtin(step._transform):
+        if (
+            isinstance(first.value, tv_tensors.Video)
+            or step.name in _MEANT_FOR_BATCHES
+            or not is_builtin(step._transform)
+        ):
             continue
-        if evidence.samples[change.run].ending or change.before.shape is None or len(change.before.shape) != 4:
+        if evidence.samples[change.run].in_dataset or change.before.shape is None or len(change.before.shape) != 4:
             continue  # One item of a dataset is a clip, not a batch.
         sure = _is_batch(change)
         message = f"draws once for the whole {first.shape_text} stack, so all {first.shape[0]} pictures change alike."
@@ -51,3 +59,24 @@ def correlation(one: np.ndarray, other: np.ndarray) -> float:
     one, other = one - one.mean(), other - other.mean()
     spread = float(np.sqrt((one**2).sum()) * np.sqrt((other**2).sum()))
     return float((one * other).sum()) / spread if spread > 1e-12 else 0.0
+
+
+def reseeded(draws: Sequence[tuple[RandomState, RandomState]]) -> str | None:
+    """The global generator that was drawn from, and ended in one state, in runs that had different seeds."""
+    for field, name in (("torch", "torch"), ("python", "random"), ("numpy", "np.random")):
+        pairs = [(getattr(before, field), getattr(after, field)) for before, after in draws]
+        if len(pairs) > 2 and all(old != new for old, new in pairs) and len({new for _, new in pairs}) == 1:
+            return name
+    return None
+
+
+def seed_faults(evidence: Evidence) -> Iterator[Fault]:
+    by_step: dict[Path, list[Step]] = defaultdict(list)
+    for run in evidence.runs:
+        for step in run.steps:
+            by_step[step.path] += [step] * (not is_builtin(step._transform))
+    for steps in by_step.values():
+        fresh = len({step._before for step in steps}) > 2
+        if fresh and (name := reseeded([(step._before, step._after) for step in steps])):
+            fix = "Seed once, at the start of the program."
+            yield Fault("seed-reset", "warning", at(steps[0]), RESEEDS.format(name), SILENT, fix)

@@ -97,7 +97,9 @@ def _scaled_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
     if change.before.is_float and old <= 3 and new > old / 300 and not _is_whole(change.before) and high - low < 0.2:
         fix = "Remove the second division: `ToTensor` and `ToDtype(scale=True)` already divide by 255."
         message += ". They were scaled already, so the picture is now almost black."
-        yield Fault("scaled-twice", "warning", at(change.step), message, SILENT, fix, [put(change.step.path)], change.run)
+        yield Fault(
+            "scaled-twice", "warning", at(change.step), message, SILENT, fix, [put(change.step.path)], change.run
+        )
     elif not change.before.is_float and old <= 255 and new < old / 30_000 and high - low < 0.2:
         if change.before.dtype in ("int16", "int32", "int64"):
             message += f": it divides by the largest {change.before.dtype}, not by 255."
@@ -147,7 +149,9 @@ def _clamped(evidence: Evidence, change: Change) -> Iterator[Fault]:
         return
     centred, numbers = _centred_by(evidence, change.source), before.numbers()
     outside = float(((numbers < 0) | (numbers > 1)).mean())
-    noisy = any(each.step._random and _span(each.after) != _span(each.before) for each in evidence.history(change.source))
+    noisy = any(
+        each.step._random and _span(each.after) != _span(each.before) for each in evidence.history(change.source)
+    )
     if outside < 0.05 or (not centred and high < 5 and noisy):
         return
     if not expects_unit and (np.isin(after.numbers(), (0, 1)).mean() < 0.7 * outside or not (centred or high > 5)):
@@ -195,7 +199,9 @@ def _left_unscaled(evidence: Evidence, target: Target) -> Iterator[Fault]:
 
 def _not_scaled(evidence: Evidence, victim: Change, effect: str, cause: Change | None = None) -> Fault:
     """Blames the step that made floats without scaling them, if there was one."""
-    made = [each for each in evidence.history(victim.source) if _converts(each) or each.before.dtype != each.after.dtype]
+    made = [
+        each for each in evidence.history(victim.source) if _converts(each) or each.before.dtype != each.after.dtype
+    ]
     made += [each for each in evidence.history(victim.source) if _span(each.after)[1] > 50 * _span(each.before)[1] > 0]
     cause = cause or max(made, key=lambda each: each.step.path, default=None)
     tail, fix = f" {effect}." if effect else "", _SCALE
