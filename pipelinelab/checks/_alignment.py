@@ -18,7 +18,7 @@ from pipelinelab.tracing._geometry import GEOMETRY
 from pipelinelab.tracing._record import Step, Trace
 from pipelinelab.tracing._structure import is_builtin
 from pipelinelab.tracing._targets import Target
-from pipelinelab.tracing._values import same
+from pipelinelab.tracing._values import Key, same
 
 ONE_CALL = "Pass both to one v2 call, `transform(image, tv_tensors.Mask(mask))`, so that they share each draw."
 _NOT_POSITION = {"fill", "interpolation", "antialias", "padding_mode", "size", "max_size"}
@@ -45,6 +45,8 @@ def _role(target: Target, image: Target) -> str | None:
     about = target.about
     if target.role in ("boxes", "keypoints"):
         return target.role if about.range else None
+    if isinstance(target.value, (list, tuple)) and len(target.value) == 4 and "box" in str(target.key).lower():
+        return "boxes" if max(target.value) > 1 else None
     named_points = re.search("point|landmark|joint", target.name, re.IGNORECASE)
     if about.shape and len(about.shape) > 1 and about.shape[-1] == 2 and (named_points or about.shape[-2] > 2):
         return "keypoints" if about.range else None
@@ -94,10 +96,16 @@ def _left_behind(run: Trace, step: Step) -> Iterator[Fault]:
             message += " Beside an image, v2 moves only what is wrapped as `tv_tensors`."
             wrapper = {"mask": "Mask", "image": "Image", "boxes": "BoundingBoxes", "keypoints": "KeyPoints"}[role]
             fix = f"Wrap it in `tv_tensors.{wrapper}`."
-            wanted = {root(each).key: its for each, its in left.items()}
+            wanted = {_whole(root(each)): its for each, its in left.items()}
             wanted |= {root(image).key: "image"} if type(root(image).value) is torch.Tensor else {}
             repairs = [insert(run.steps[0].path, WrapTargets(wanted, root(image).key))]
         yield Fault("target-left-behind", "warning", at(step), message, TARGETS, fix, repairs, run)
+
+
+def _whole(target: Target) -> Key:
+    """The key of a list of boxes, if the target is one row of it."""
+    is_row = isinstance(target.value, (list, tuple)) and isinstance(target.key[-1], int)
+    return target.key[:-1] if is_row else target.key
 
 
 def _mended_later(run: Trace, target: Target) -> bool:

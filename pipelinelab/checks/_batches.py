@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from pipelinelab.checks._channels import CONVERT, described, to_rgb
-from pipelinelab.checks._evidence import Change, Evidence, has_boxes
+from pipelinelab.checks._evidence import Change, Evidence, has_boxes, is_preset
 from pipelinelab.checks._fault import RESIZE, SILENT, TARGETS, Fault, at, named
 from pipelinelab.checks._repairs import api_of, insert, put, rebuild, to_tensor
 from pipelinelab.checks._roles import is_picture, mask_odds
@@ -100,7 +100,7 @@ def batch_faults(evidence: Evidence) -> Iterator[Fault]:
     if not runs or evidence.batch == "no":
         return
     names = [evidence.name(run) for run in runs]
-    for obstacle in obstacles([run._targets for run in runs]):
+    for obstacle in sorted(obstacles([run._targets for run in runs]), key=lambda each: each.kind == "type"):
         part, run = obstacle.parts[obstacle.odd], runs[obstacle.odd]
         if evidence.batch == "unknown" and obstacle.kind != "size":
             continue
@@ -108,7 +108,12 @@ def batch_faults(evidence: Evidence) -> Iterator[Fault]:
         fault = replace(obstacle.fault(names), run=run)
         fault = blame[obstacle.kind](evidence, fault, obstacle, runs) if obstacle.kind in blame else fault
         lone_mask = obstacle.kind == "type" and len(run._targets) == 1 and mask_odds(part) == "sure"
-        if evidence.batch == "unknown" or has_boxes(run._targets) or (lone_mask and not evidence.samples[run].is_mask):
+        for_lists = has_boxes(run._targets) or (obstacle.kind == "size" and any(map(is_preset, run.steps)))
+        if (
+            evidence.batch == "unknown"
+            or (for_lists and not evidence.samples[run].in_dataset)
+            or (lone_mask and not evidence.samples[run].in_dataset)
+        ):
             fault = as_note(fault)
         yield fault
 
@@ -224,4 +229,5 @@ def _pad_not_square(evidence: Evidence, fault: Fault, changes: list[Change], res
     )
     fix = "Give the odd pixel to one side, as `SquarePad()` does."
     repairs = [put(worst.step.path, SquarePad())]
+    repairs += [rebuild(step, size=(min(step._targets[0].about.size or (0,)),) * 2) for step in later[-1:]]
     return Fault("pad-not-square", "error", at(worst.step), message, RESIZE, fix, repairs, worst.run)

@@ -72,4 +72,4 @@ def described(evidence: Evidence, run: Trace, target: Target) -> str:
 
 def to_rgb(run: Trace) -> list[Edit]:
     """`v2.RGB` at the front, or else where an array has become a tensor."""
-    return [insert(step.path, v2.RGB()) for step in run.steps[:2]]
+    return [insert(step.path, v2.RGB(), after=after) for step in run.steps[:2] for after in (False, True)]

@@ -29,13 +29,13 @@ class Collated:
 
 def collate(reading: Reading, loader: DataLoader | None) -> Collated:
     reads = [read for read in reading.every if not read.error]
-    size = (loader.batch_size if loader else None) or len(reads)
-    if not reads or (loader and loader.batch_sampler is None):
+    size = (loader.batch_size if loader is not None else None) or len(reads)
+    if not reads or (loader is not None and loader.batch_sampler is None):
         return Collated([], "")
-    function = reading.twin.of(loader.collate_fn, "collate_fn") if loader else default_collate
+    function = reading.twin.of(loader.collate_fn, "collate_fn") if loader is not None else default_collate
     name = "the default `collate_fn`" if function is default_collate else "your `collate_fn`"
     by_sampler = loader is not None and loader.batch_size is None
-    groups = _real_batches(reading, loader, reads[:0]) if loader and by_sampler else _mixed(reads, size)
+    groups = _real_batches(reading, loader, reads[:0]) if loader is not None and by_sampler else _mixed(reads, size)
     covered = f"Batches: gave {name} {counted(len(groups[0]), 'sample')} at a time." if groups else ""
     batch, group = _first_failure(reading, function, groups)
     if not batch or not batch.error:
@@ -43,7 +43,7 @@ def collate(reading: Reading, loader: DataLoader | None) -> Collated:
     faults = list(_explained(reading, function, group, batch, name))
     if loader is None and _is_unfinished(reads):
         faults = [as_note(fault) for fault in faults]
-    elif loader and not by_sampler and isinstance(loader.sampler, SequentialSampler) and reading.indices:
+    elif loader is not None and not by_sampler and isinstance(loader.sampler, SequentialSampler) and reading.indices:
         again, _ = _first_failure(reading, function, _real_batches(reading, loader, group))
         if again and not again.error and len(reading.indices) <= _MOST_READ:
             fine = " In this order they never share a batch; with `shuffle=True` they would."

@@ -73,6 +73,7 @@ def _causes(evidence: Evidence, run: Trace, step: Step | None) -> Iterator[Fault
     if len(given) > 1 and len({isinstance(each.value, Image.Image) for each in given}) > 1:
         yield from _mixed_types(evidence, run, step, given)
     if step and given:
+        yield from _negative_strides(run, step)
         yield from _crop_too_large(evidence, run, step, given[0])
         yield from channel_mismatch(evidence, run, step, given[0])
         rule = _wrong_tensor if isinstance(given[0].value, torch.Tensor) else _not_a_tensor_yet
@@ -141,6 +142,18 @@ def _mixed_types(evidence: Evidence, run: Trace, step: Step | None, given: list[
         yield Fault("mixed-types", "error", place, message, TARGETS, fix, run=run)
 
 
+def _negative_strides(run: Trace, step: Step) -> Iterator[Fault]:
+    """The record holds copies, which have lost their strides, so only the exception can tell."""
+    if isinstance(run.error, ValueError) and "stride" in str(run.error) and "negative" in str(run.error):
+        earlier = [
+            each for each in run.steps[: run.steps.index(step)] if each.applied and not is_builtin(each._transform)
+        ]
+        verb = "returns" if earlier else "is given"
+        message = f"{verb} a reversed view of an array, as `[::-1]` and `np.flip` make, which no tensor can share."
+        fix, repairs = "Add `.copy()` after reversing it.", [insert(step.path, np.ascontiguousarray)]
+        yield Fault("negative-strides", "error", at([step, *earlier][-1]), message, ORDER, fix, repairs, run)
+
+
 def _crop_too_large(evidence: Evidence, run: Trace, step: Step, given: Target) -> Iterator[Fault]:
     node, size, builtin = step._transform, given.about.size, is_builtin(step._transform)
     if not size or (builtin and step.name not in ("RandomCrop", "FiveCrop", "TenCrop")):
@@ -152,12 +165,12 @@ def _crop_too_large(evidence: Evidence, run: Trace, step: Step, given: Target) -
         if np.asarray(wanted).dtype.kind != "i" or np.size(wanted) not in (1, 2):
             continue
         height, width = np.resize(wanted, 2).tolist()
-        if height > size[0] or width > size[1]:
+        if height > size[0] or width > size[1] or (not builtin and (height == size[0] or width == size[1])):
             message = f"cuts a {height}×{width} window, but {evidence.name(run)} is only {times(size)} at that point."
             fix = f"Put `Resize({max(height, width)})` before it, or give `RandomCrop` `pad_if_needed=True`."
-            repairs = [insert(step.path, api_of(evidence.pipeline).Resize(max(height, width)))]
+            repairs = [insert(step.path, api_of(evidence.pipeline).Resize(max(height, width) + (not builtin)))]
             repairs += [rebuild(step, pad_if_needed=True)] if builtin else []
-            sure = builtin and isinstance(run.error, ValueError)
+            sure = (builtin or len(results) == 1) and isinstance(run.error, ValueError)
             yield Fault("crop-too-large", "error", at(step), message, PADDING, fix, repairs, run, not sure)
 
 

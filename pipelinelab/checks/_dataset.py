@@ -1,7 +1,6 @@
 """Checks a dataset, alone or in its loader, by reading a twin of it."""
 
 import os
-import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,11 @@ from typing import Any
 from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler
 from torchvision.datasets import DatasetFolder
 
+from pipelinelab.checks._between import crash_fault, value_faults
 from pipelinelab.checks._collate import collate
 from pipelinelab.checks._evidence import Sample, pictures
 from pipelinelab.checks._examine import examine
-from pipelinelab.checks._fault import YOUR_OWN, Fault, counted, listed
+from pipelinelab.checks._fault import YOUR_OWN, Fault, counted
 from pipelinelab.checks._files import hidden_classes, misread, unreadable
 from pipelinelab.checks._finding import Finding
 from pipelinelab.checks._headers import read_header
@@ -32,13 +32,22 @@ from pipelinelab.checks._state import (
 )
 from pipelinelab.checks._twin import Twin
 from pipelinelab.checks._uses import Examined, examine_uses
-from pipelinelab.tracing._values import error_text
+from pipelinelab.tracing._run import run
 
+_DERAILING = {"class-not-instance", "step-returns-no-picture", "steps-in-a-set"}
 # What the samples alone show, and the findings that name its cause.
 _CAUSES = {
-    "sizes-differ": {"resize-keeps-aspect", "pad-not-square", "size-varies", "input-passed-over", "channels-last"},
+    "sizes-differ": {
+        "resize-keeps-aspect",
+        "pad-not-square",
+        "size-varies",
+        "input-passed-over",
+        "channels-last",
+        "transform-ignored",
+    },
     "channels-differ": {"wrong-channel-count", "channels-last", "array-channels-first"},
-    "not-a-tensor": {"class-not-instance", "step-returns-no-picture"},
+    "not-a-tensor": {*_DERAILING, "transform-ignored"},
+    "collate-raises": {"step-raises", "needs-tensor", "needs-float", "converted-twice", "crop-too-large"},
     "separate-draws": {"target-left-behind"},
     "target-left-behind": {"separate-draws"},
     "labels-blended": {"labels-scaled", "labels-recoloured"},
@@ -62,7 +71,7 @@ def check_dataset(dataset: Any, loader: DataLoader | None, decode: bool, notes: 
 def _indices(dataset: Any, loader: DataLoader | None) -> Sequence[int] | None:
     if isinstance(dataset, IterableDataset):
         return None
-    if loader and isinstance(loader.sampler, SubsetRandomSampler):
+    if loader is not None and isinstance(loader.sampler, SubsetRandomSampler):
         indices: Sequence[int] = [int(index) for index in loader.sampler.indices]
     elif hasattr(dataset, "__len__"):
         indices = range(len(dataset))
@@ -74,48 +83,42 @@ def _indices(dataset: Any, loader: DataLoader | None) -> Sequence[int] | None:
 
 
 def _judge(reading: Reading, loader: DataLoader | None, notes: Notes) -> None:
-    first = reading.reads[0]
-    running = running_dice(
-        reading.twin, lambda: reading.read(first.index, 0) if reading.indices else next(iter(reading.dataset), None)
-    )
+    running = running_dice(reading.twin, reading.once_more)
     drift, collated = drifted(reading), collate(reading, loader)
     unstackable = any(fault.serious and fault.code in _UNSTACKABLE for fault in collated.faults)
-    files = list(_file_faults(reading))
     broken = {read for read in reading.every if _has_bad_file(reading, read)}
     sound = replace(reading, reads=[read for read in reading.reads if read not in broken])
     examined = list(examine_uses(sound, unstackable, cached=bool(drift)))
-    findings = [fault.finding() for fault in files] + [each for part in examined for each in part.findings]
-    findings += _in_collate(collated.batch)
-    if not any(read.error for read in reading.every):  # The dataset catches the exception, or never makes that draw.
-        findings = [each for each in findings if each.code != "step-raises" or _reproduced(reading, examined, each)]
-    ignored = list(unused_faults(reading, loader))
     owners = {id(part.evidence.pipeline): part.owner for part in examined}
-    later = [fault.finding() for fault in [*ignored, *_crashes(reading, examined, broken), *label_faults(reading)]]
-    later += [fault.finding() for fault in collated.faults if not ignored or fault.code not in _UNSTACKABLE]
-    later += [fault.finding(pipeline, owner) for fault, pipeline, owner in pair_faults(reading)]
-    later += [fault.finding() for fault in [*seed_faults(reading), *stream_faults(reading.dataset, loader)]]
-    later += [drift_fault(drift).finding()] if drift else []
+
+    causes = [fault.finding() for fault in _file_faults(reading)] + _in_collate(collated.batch)
+    causes += [finding for part in examined for finding in part.findings]
+    causes += [fault.finding() for fault in unused_faults(reading, loader)]
     for fault, pipeline in generator_faults(running, [part.evidence.pipeline for part in examined], loader):
-        findings.append(fault.finding(pipeline, owners.get(id(pipeline), "")))
-    explained = {each.code for each in findings if each.severity != "note"}
-    in_collate = collated.batch and collated.batch.uses and any(each.severity == "error" for each in findings)
-    explained |= {"collate-raises"} if in_collate else set()
-    findings += [each for each in later if not explained & {each.code, *_CAUSES.get(each.code, ())}]
-    if ignored and collated.faults:
-        findings = [
-            replace(each, severity="error") if each.code == "transform-ignored" and collated.faults[0].serious else each
-            for each in findings
-        ]
-    notes.findings += _once(findings)
+        causes.append(fault.finding(pipeline, owners.get(id(pipeline), "")))
+
+    faults = [*_crashes(reading, examined, broken), *collated.faults, *label_faults(reading), *value_faults(reading)]
+    faults += [*seed_faults(reading), *stream_faults(reading.dataset, loader), *([drift_fault(drift)] if drift else [])]
+    symptoms = [fault.finding() for fault in faults]
+    symptoms += [fault.finding(pipeline, owner) for fault, pipeline, owner in pair_faults(reading)]
+
+    notes.findings += _once(_merged(causes, symptoms))
     _say_coverage(reading, examined, notes)
     notes.covered += [collated.covered] if collated.covered else []
 
 
-def _reproduced(reading: Reading, examined: list[Examined], finding: Finding) -> bool:
-    """Whether the transform also ran to its end on some draw, so that the crash is one of its rarer draws."""
-    return any(
-        finding in part.findings and any(not run.error for run in part.evidence.runs) for part in examined
-    ) or not any(finding in part.findings for part in examined)
+def _merged(causes: list[Finding], symptoms: list[Finding]) -> list[Finding]:
+    """A symptom is dropped if its cause is known. If it is a crash, the cause becomes an error."""
+    findings = list(causes)
+    for symptom in symptoms:
+        codes = {symptom.code, *_CAUSES.get(symptom.code, ())}
+        known = [at for at, cause in enumerate(causes) if cause.code in codes and cause.severity != "note"]
+        if not known:
+            findings.append(symptom)
+        elif symptom.severity == "error" and all(findings[at].severity != "error" for at in known):
+            cause = causes[known[0]]
+            findings[known[0]] = replace(cause, severity="error", message=f"{cause.message} {symptom.message}")
+    return findings
 
 
 def _once(findings: list[Finding]) -> list[Finding]:
@@ -178,7 +181,14 @@ def _file_faults(reading: Reading) -> Iterator[Fault]:
                 if (h.is_turned, h.is_deep) == (header.is_turned, header.is_deep)
             ]
             names = scan.names(alike) if scan and alike else (os.path.basename(path),)
-            yield from misread(path, header, names, loaded[0].about)
+            steps = [
+                step
+                for use in read.uses
+                if header.is_turned and not use.by_keyword
+                for step in run(use.pipeline, use.inputs, 0).steps
+            ]
+            later = [each.about for step in steps for each in pictures(step._targets) if each.opaque]
+            yield from misread(path, header, names, loaded[0].about, later)
 
 
 def _to_compare(reading: Reading) -> list[Read]:
@@ -189,35 +199,11 @@ def _to_compare(reading: Reading) -> list[Read]:
     return [read for at in odd.values() if not (read := reading.read(reading.owners[at], 0)).error or read.uses]
 
 
-def _crashes(reading: Reading, examined: list[Examined], broken: set[Read]) -> Iterator[Fault]:
-    """An exception that neither a file nor a transform accounts for."""
-    for read in (read for read in reading.every if read.error and read not in broken):
-        assert read.error
-        blamed = [part for part in examined if any(each.index == read.index for each in part.reads)]
-        inside = bool(read.uses) and read.uses[-1].after is None
-        if any(
-            each.severity == "error" or not inside and each.fixed is not None and each.code in _CAUSES["not-a-tensor"]
-            for part in blamed or examined
-            for each in part.findings
-        ):
-            continue
-        if any(each.code in ("steps-in-a-set", "class-not-instance") for part in examined for each in part.findings):
-            continue
-        frames = [
-            each for each in traceback.extract_tb(read.error.__traceback__) if each.name in ("__getitem__", "__iter__")
-        ]
-        line = f", at `{frames[-1].line}`" if frames and frames[-1].line else ""
-        message = f"Reading {read.name} raised {error_text(read.error)[:300].rstrip('.')}{line}."
-        for use in read.uses[-1:]:
-            given = listed([str(each) for each in (use.sources if inside else use.targets)])
-            message += (
-                f" It was raised in {use.owner}, which was given {given}."
-                if inside
-                else f" Before that, {use.owner} had returned {given}."
-            )
-        fix = f"Run `dataset[{read.index}]` yourself, and read the traceback from its last line."
-        yield Fault("dataset-raises", "error", None, message, YOUR_OWN, fix)
-        return
+def _crashes(reading: Reading, examined: list[Examined], broken: set[Read]) -> list[Fault]:
+    """A step that crashed, or that hands on the wrong kind of thing, is taken for the cause of any exception."""
+    if any(each.severity == "error" or each.code in _DERAILING for part in examined for each in part.findings):
+        return []
+    return [crash_fault(reading, read) for read in reading.every if read.error and read not in broken][:1]
 
 
 def _say_coverage(reading: Reading, examined: list[Examined], notes: Notes) -> None:

@@ -9,6 +9,7 @@ from pipelinelab.checks._roles import is_picture, mask_odds, root
 from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._record import Step, Trace
 from pipelinelab.tracing._targets import Target
+from pipelinelab.tracing._torchvision import PRESETS
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,10 @@ class Evidence:
 
     def history(self, target: Target) -> list[Change]:
         """The changes that led to a picture, oldest first."""
-        return [self._made[each] for each in lineage(target) if each in self._made]
+        line = lineage(target)
+        # A container that hands a step something else, as one that makes several views does, starts a new story.
+        start = max((at for at, each in enumerate(line) if each.opaque and each not in self._made), default=0)
+        return [self._made[each] for each in line[start:] if each in self._made]
 
     def ending(self, change: Change) -> Description:
         """What a picture became in the end, so that a fault which later code undoes is not reported."""
@@ -106,6 +110,11 @@ def lineage(target: Target) -> list[Target]:
     while line[-1].source:
         line.append(line[-1].source)
     return line[::-1]
+
+
+def is_preset(step: Step) -> bool:
+    """Whether a step is some pretrained weights' own `.transforms()`, which is a whole pipeline in one."""
+    return type(step._transform).__module__ == PRESETS.__name__
 
 
 def failing(run: Trace) -> Step | None:

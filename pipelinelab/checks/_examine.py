@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from pipelinelab.checks._batches import batch_faults
+from pipelinelab.checks._batches import as_note, batch_faults
 from pipelinelab.checks._evidence import Evidence, Sample, failing
 from pipelinelab.checks._fault import Fault, Place
 from pipelinelab.checks._files import file_faults
@@ -49,6 +49,11 @@ def examine(
     found: list[tuple[Fault, bool]] = []
     settled: set[object] = set()
     while fault := next((each for each in state.faults if each.serious and not _keys(each) & settled), None):
+        if fault.code == "not-a-tensor" and fault.repairs and found and not owner:
+            # A few steps pasted to show another fault are seldom the whole pipeline.
+            found.append((as_note(fault), False))
+            settled.add(_key(fault))
+            continue
         repaired = _proven(fault, state, cached) if sum(mended for _, mended in found) < _MOST_REPAIRS else None
         settled |= {_key(fault)} if fault.guess or repaired else _keys(fault)
         if repaired or not fault.guess:

@@ -7,7 +7,7 @@ from typing import Any
 from pipelinelab.checks._finding import SEVERITIES, Finding, Severity
 from pipelinelab.tracing._record import Step, Trace
 from pipelinelab.tracing._source import step_text
-from pipelinelab.tracing._structure import Path, children, position
+from pipelinelab.tracing._structure import Path, children, name_of, position
 
 PADDING = "01_random_crop_padding.ipynb"
 RESIZE = "02_resize_int_or_tuple.ipynb"
@@ -53,7 +53,7 @@ class Fault:
         """`owner` names the pipeline within a dataset, such as "`dataset.transform`"."""
         step, message = None, self.message
         if self.place:
-            name = f"`{step_text(self.place.node)}`"
+            name = f"`{_short(self.place.node)}`"
             if self.place.node is not pipeline:
                 step = self.place.path[0]
                 message = f"Step {position(self.place.path)}{f' of {owner}' if owner else ''}, {name}, {message}"
@@ -69,7 +69,12 @@ def at(step: Step) -> Place:
 
 def named(step: Step) -> str:
     """Another step in a message. It has no number, because an earlier repair may have moved it."""
-    return f"`{step_text(step._transform)}`"
+    return f"`{_short(step._transform)}`"
+
+
+def _short(node: Any) -> str:
+    text = step_text(node)
+    return text if len(text) <= 50 else name_of(node)
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -41,12 +41,14 @@ def hidden_classes(classes: Sequence[str]) -> Iterator[Fault]:
         yield Fault("hidden-folder-is-a-class", "warning", None, message, SILENT, "Delete that folder.")
 
 
-def misread(path: str, header: Header, names: Sequence[str], loaded: Description) -> Iterator[Fault]:
-    """Compares a file with the picture that a dataset made of it."""
+def misread(
+    path: str, header: Header, names: Sequence[str], loaded: Description, later: Sequence[Description]
+) -> Iterator[Fault]:
+    """Compares a file with the picture that a dataset made of it, and with what the user's own steps made `later`."""
     if not loaded.range or not (header.is_turned or header.is_deep):
         return
     with Image.open(path) as raw:
-        if header.is_turned and _lies_as_stored(raw, loaded):
+        if header.is_turned and _lies_as_stored(raw, loaded) and not any(_is_upright(raw, each) for each in later):
             message = f"{_with_others(names)} {_sideways(header.orientation)}"
             yield Fault("exif-ignored", "warning", None, message, SILENT, _UPRIGHT)
         if header.is_deep and (effect := _clipped(Description(raw), loaded)):
@@ -95,9 +97,8 @@ def _lies_as_stored(raw: Image.Image, loaded: Description) -> bool:
 
 
 def _is_upright(raw: Image.Image, made: Description) -> bool:
-    if isinstance(made.value, Image.Image) and "exif" in made.value.info:
-        if exif_orientation(made.value.info["exif"]) == 1:
-            return True
+    if (exif := getattr(made.value, "info", {}).get("exif")) and exif_orientation(exif) == 1:
+        return True
     stored, upright = _fits(raw, made) if made.range else (0, 0)
     return upright > max(0.6, stored)
 

@@ -114,4 +114,9 @@ def _array_channels_first(run: Trace, step: Step, about: Description, effect: st
     message = f"reads an array as H×W×C, but this one is {about.shape_text} with its channels first, so it {effect}."
     fix = "Use `torch.from_numpy` on an array that is already C×H×W, or `transpose(1, 2, 0)` it first."
     repairs = [insert(step.path, channels_last)]
+    for earlier in reversed(run.steps[: run.steps.index(step)]):
+        if any(each.about.layout == "HWC" for each in pictures(earlier._sources)):
+            message, fix = f"puts the channels first. {named(step)} {message}", "Leave that to `ToTensor`."
+            repairs = [put(earlier.path), *repairs]
+            return Fault("array-channels-first", outcome(run), at(earlier), message, ORDER, fix, repairs, run)
     return Fault("array-channels-first", outcome(run), at(step), message, ORDER, fix, repairs, run)

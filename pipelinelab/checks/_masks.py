@@ -61,7 +61,8 @@ def _scaled(evidence: Evidence, change: Change) -> Iterator[Fault]:
     if len(after.labels) > len(before.labels) * (after.channels or 1):
         return
     ending = evidence.ending(change)
-    if _is_whole(ending) and (len(ending.labels) >= len(before.labels) or _thresholded(before, ending)):
+    first = root(change.target).about
+    if _is_whole(ending) and (len(ending.labels) >= len(first.labels) or _thresholded(first, ending)):
         return
     if not after.range or ("normalize" not in change.calls and after.range[1] > 1):
         return
@@ -131,6 +132,12 @@ def _moved_borders(change: Change) -> bool:
     return any((np.abs(np.diff(plane, axis=axis)) > 1).any() for axis in (0, 1))
 
 
+def _adds_zeros(change: Change) -> bool:
+    if not change.calls & GEOMETRY or change.target.padding_share <= change.source.padding_share:
+        return False
+    return bool(change.after.planes()[0, 0][np.asarray(change.target.coverage) == 0].mean() <= 0.5)
+
+
 def _padded(evidence: Evidence, change: Change) -> Iterator[Fault]:
     """Padding with 0 is right where 0 is the background, so it is a warning only if no sample has that class."""
     before, after, step = change.before, change.after, change.step
@@ -140,7 +147,7 @@ def _padded(evidence: Evidence, change: Change) -> Iterator[Fault]:
         grown = before.size != after.size and set(after.labels) - {0} <= set(before.labels) and len(after.labels) > 1
         if not grown or 0 in before.labels:
             return
-    elif not change.calls & GEOMETRY or change.target.padding_share <= change.source.padding_share or not (coverage := change.target.coverage) or after.planes()[0, 0][np.asarray(coverage) == 0].mean() > 0.5:
+    elif not _adds_zeros(change):
         return
     masks = [each.about for run in evidence.runs for each in pictures(run._sources) if mask_odds(each) != "no"]
     known = any(0 in each.labels for each in (*masks, before))

@@ -65,7 +65,14 @@ def _mean_overlap(side: int, before: int, after: int, window: int) -> float:
 
 def _crop_pads(evidence: Evidence, change: Change) -> Iterator[Fault]:
     old, new = change.before.size, change.after.size
-    if "center_crop" not in change.calls or not (old and new) or (new[0] <= old[0] and new[1] <= old[1]):
+    share = change.target.padding_share if change.step.name == "RandomCrop" and old and new and new > old else 0
+    by_chance = share and any(each.step._random for each in evidence.history(change.source))
+    if share > 0.9 and old and new and not by_chance and not getattr(change.step._transform, "padding", None):
+        message = f"pads {times(old)} up to {times(new)}, so {share:.0%} of the result is padding."
+        fix, resize = f"Put `Resize({max(new)})` before it.", api_of(evidence.pipeline).Resize(max(new))
+        repairs = [insert(change.step.path, resize)]
+        yield Fault("mostly-padding", "warning", at(change.step), message, PADDING, fix, repairs, change.run)
+    if change.calls != {"center_crop"} or not (old and new) or (new[0] <= old[0] and new[1] <= old[1]):
         return
     share = 1 - min(old[0], new[0]) * min(old[1], new[1]) / (new[0] * new[1])
     resized = [each.step for each in evidence.history(change.source) if "resize" in each.calls][-1:]

@@ -16,7 +16,7 @@ from pipelinelab.checks._randomness import correlation
 from pipelinelab.checks._reader import Reading
 from pipelinelab.checks._reads import Read
 from pipelinelab.checks._roles import is_picture, label_odds
-from pipelinelab.checks._uses import Chain, chains, could_be_mask, is_mask
+from pipelinelab.checks._uses import Chain, chains, could_be_mask, ending, is_mask
 from pipelinelab.tracing._describe import Description, number, times
 from pipelinelab.tracing._geometry import GEOMETRY
 from pipelinelab.tracing._record import Step
@@ -70,6 +70,8 @@ def _drawn_apart(group: list[Read]) -> Iterator[Blamed]:
             masked = is_mask(read, first) != is_mask(read, second)
             if one.size != other.size or not (masked or (len(lone) == 2 and _belong_together(one, other))):
                 continue
+            if not (_ends_there(read, first) and _ends_there(read, second)):
+                continue
             (ours, culprit), (theirs, second_culprit) = _geometry(first), _geometry(second)
             if (culprit := culprit or second_culprit) and not same(ours, theirs):
                 partner = "mask" if masked else "picture that goes with it"
@@ -77,6 +79,15 @@ def _drawn_apart(group: list[Read]) -> Iterator[Blamed]:
                     f"does not move the image and the {partner} alike: each call draws anew, so they no longer line up."
                 )
                 yield _blamed("separate-draws", culprit, message, ONE_CALL)
+
+
+def _ends_there(read: Read, chain: Chain) -> bool:
+    """Whether no later code moved the picture that a chain returned."""
+    made, final = next(pictures(chain[-1].targets), None), ending(read, chain)
+    if not (made and final and made.about.size == final.about.size and made.about.range and final.about.range):
+        return False
+    planes = [each.about.planes()[0, 0].astype(np.float32) for each in (made, final)]
+    return made.about.channels == final.about.channels and (np.ptp(planes[1]) == 0 or abs(correlation(*planes)) > 0.6)
 
 
 def _belong_together(one: Description, other: Description) -> bool:
@@ -105,8 +116,8 @@ def _left_behind(group: list[Read]) -> Iterator[Blamed]:
         found = [_geometry(chain) for chain in firsts]
         culprit = next((each for _, each in found if each), None)
         if culprit and any(not same(made, found[0][0]) for made, _ in found):
-            message = f"moves the image at random, but the {target.name} of {group[0].name} is the same at every read."
-            yield _blamed("target-left-behind", culprit, message.replace("boxes of", "list of boxes of"), ONE_CALL)
+            message = f"moves the image at random, and leaves the {target.name} of {group[0].name} as before."
+            yield _blamed("target-left-behind", culprit, message, ONE_CALL)
         elif image and role == "boxes" and firsts and _overflow(firsts[0], image.about, target.about):
             before = next(pictures(firsts[0][0].sources)).about
             message = (
@@ -131,7 +142,7 @@ def _strays(group: list[Read]) -> Iterator[Blamed]:
             if image and role != "image" and image.key in later and target.key in later:
                 test = mask_strays if is_picture(target) else points_stay
                 if test((image.about, later[image.key]), (target.about, later[target.key])):
-                    message = f"`__getitem__` moves the {image.name} and the {target.name} of {read.name} differently, so they no longer line up."
+                    message = f"The dataset moves the {image.name} and the {target.name} of {read.name} differently."
                     yield Fault("separate-draws", "warning", None, message, TARGETS, SHARE_DRAW), None, ""
 
 

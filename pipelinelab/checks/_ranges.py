@@ -17,6 +17,7 @@ from pipelinelab.tracing._targets import Target
 # These take 1.0 for white in a float picture, and clamp to it or mirror about it.
 COLOUR = {f"adjust_{name}" for name in ("brightness", "contrast", "saturation", "hue", "sharpness", "gamma")}
 COLOUR |= {"autocontrast", "equalize", "invert", "posterize", "solarize"}
+_SCALERS = ("ToDtype", "ConvertImageDtype")
 _SLACK = 0.3  # Bicubic resizing and noise overshoot 0 to 1 a little, harmlessly.
 _SCALE = "Convert from uint8 with `ToTensor()` or `v2.ToDtype(torch.float32, scale=True)`, or divide by 255 once."
 
@@ -38,6 +39,14 @@ def range_faults(evidence: Evidence) -> Iterator[Fault]:
 
 def _span(about: Description) -> tuple[float, float]:
     return about.range or (0.0, 0.0)
+
+
+def _contrast(about: Description) -> float:
+    """The widest range within one channel. Normalize moves the channels apart, even if each is flat."""
+    planes = about.planes()
+    return (
+        float(np.ptp(planes.astype(np.float32), axis=(0, 2, 3)).max()) if planes.size else float(np.ptp(_span(about)))
+    )
 
 
 def _converts(change: Change) -> bool:
@@ -92,19 +101,24 @@ def _scaled_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
     old, new = (max(map(abs, _span(about))) for about in (change.before, change.after))
     if not 0 < new < old / 200 or not change.after.is_float:
         return
-    low, high = _span(evidence.ending(change))
+    faint = _contrast(evidence.ending(change)) < 0.2
     message = f"takes values of {change.before.range_text} down to {change.after.range_text}"
-    if change.before.is_float and old <= 3 and new > old / 300 and not _is_whole(change.before) and high - low < 0.2:
+    if change.before.is_float and old <= 3 and new > old / 300 and not _is_whole(change.before) and faint:
         fix = "Remove the second division: `ToTensor` and `ToDtype(scale=True)` already divide by 255."
         message += ". They were scaled already, so the picture is now almost black."
         yield Fault(
             "scaled-twice", "warning", at(change.step), message, SILENT, fix, [put(change.step.path)], change.run
         )
-    elif not change.before.is_float and old <= 255 and new < old / 30_000 and high - low < 0.2:
-        if change.before.dtype in ("int16", "int32", "int64"):
-            message += f": it divides by the largest {change.before.dtype}, not by 255."
-            fix, repairs = "Convert the picture to uint8 first.", [insert(change.step.path, as_uint8)]
-            yield Fault("scaled-by-dtype", "warning", at(change.step), message, SILENT, fix, repairs, change.run)
+    elif (
+        change.before.dtype in ("int16", "int32", "int64")
+        and old <= 65535
+        and new < old / 30_000
+        and new < 0.01
+        and faint
+    ):
+        message += f": it divides by the largest {change.before.dtype}, not by 255."
+        fix, repairs = "Convert the picture to uint8 first.", [insert(change.step.path, as_uint8)]
+        yield Fault("scaled-by-dtype", "warning", at(change.step), message, SILENT, fix, repairs, change.run)
 
 
 def _truncated(evidence: Evidence, change: Change) -> Iterator[Fault]:
@@ -121,7 +135,7 @@ def _truncated(evidence: Evidence, change: Change) -> Iterator[Fault]:
 
 
 def _wrong_statistics(evidence: Evidence, change: Change) -> Iterator[Fault]:
-    if not (found := _statistics(change)):
+    if not (found := _statistics(change)) or not change.before.is_float:
         return
     (mean, std), (low, high), step, run = found, _span(change.before), change.step, change.run
     result = f"the result is {change.after.range_text}"
@@ -203,6 +217,7 @@ def _not_scaled(evidence: Evidence, victim: Change, effect: str, cause: Change |
         each for each in evidence.history(victim.source) if _converts(each) or each.before.dtype != each.after.dtype
     ]
     made += [each for each in evidence.history(victim.source) if _span(each.after)[1] > 50 * _span(each.before)[1] > 0]
+    made = made or [each for each in evidence.history(victim.source) if each.step.name in _SCALERS]
     cause = cause or max(made, key=lambda each: each.step.path, default=None)
     tail, fix = f" {effect}." if effect else "", _SCALE
     if cause is None:
@@ -212,7 +227,7 @@ def _not_scaled(evidence: Evidence, victim: Change, effect: str, cause: Change |
     path, top = cause.step.path, _span(cause.after)[1]
     message = f"turns {cause.before.dtype} into {cause.after.dtype} without scaling: values run to {number(top)}.{tail}"
     mends: list[Edit] = [put(path, to_float(evidence.pipeline)), insert(path, divide_by_255, after=True)]
-    if _converts(cause):
+    if _converts(cause) or (cause.before.is_float and cause.step.name in _SCALERS):
         message = f"scales only uint8, and is given {cause.before.dtype}, so values still run to {number(top)}.{tail}"
         fix, mends = "Convert to uint8 before it, or divide by the largest possible value.", [insert(path, as_uint8)]
     elif isinstance(cause.step._transform, v2.ToDtype):

@@ -42,6 +42,12 @@ class Reading:
         name = self.names.get(index, f"sample {index}")
         return self.watcher.read(name, index, seed, lambda: self.dataset[index])
 
+    def once_more(self) -> Read:
+        """The first sample again, under the same seed."""
+        if self.indices is None:
+            return self.watcher.read("sample 0", 0, 0, lambda: next(iter(self.dataset)))
+        return self.read(self.reads[0].index, 0)
+
     @property
     def good(self) -> list[Read]:
         return [read for read in self.reads if not read.error]

@@ -215,7 +215,7 @@ class Watcher:
 
 def _loose_use(frame: FrameType) -> Use | None:
     code, given, caller = frame.f_code, frame.f_locals, frame.f_back
-    if not caller or not code.co_argcount or caller.f_globals.get("__name__", "").startswith("torchvision.transforms"):
+    if not caller or not code.co_argcount or caller.f_globals.get("__name__", "").startswith("torchvision."):
         return None
     first, *rest = (given[name] for name in code.co_varnames[: code.co_argcount])
     key, where = (caller.f_code, caller.f_lasti), f"in `{caller.f_code.co_name}`"

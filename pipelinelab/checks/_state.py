@@ -6,6 +6,7 @@ from types import CodeType
 from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
+from torchvision.datasets.vision import StandardTransform
 
 from pipelinelab.checks._evidence import pictures
 from pipelinelab.checks._fault import SILENT, Fault, Place
@@ -35,14 +36,14 @@ def generator_faults(
     running: list[Dice], pipelines: list[Any], loader: DataLoader | None
 ) -> Iterator[tuple[Fault, Any]]:
     """Each fault, with the pipeline that its step is in."""
-    setup = _names_in(loader.worker_init_fn) if loader and loader.worker_init_fn else set()
+    setup = _names_in(loader.worker_init_fn) if loader is not None and loader.worker_init_fn else set()
     for dice in running:
         attribute = dice.place.rpartition(".")[2]
         if _names_in(dice.holder) & _PER_WORKER or setup & {"dataset", attribute}:
             continue
         severity: Severity = "warning"
         effect = "Every worker starts each epoch from a copy of it, so the same draws repeat across workers and epochs."
-        if loader and (not loader.num_workers or (loader.num_workers == 1 and loader.persistent_workers)):
+        if loader is not None and (not loader.num_workers or (loader.num_workers == 1 and loader.persistent_workers)):
             severity, effect = "note", "That works with this loader. With several workers, the same draws would repeat."
         fix = "Draw from `torch`, `random` or `np.random` directly: the loader seeds those anew in each worker."
         steps = [
@@ -131,7 +132,7 @@ def unused_faults(reading: Reading, loader: DataLoader | None) -> Iterator[Fault
             fix = "Give it to the dataset that reads the pictures. For a split, build that dataset once for each part."
         yield Fault("transform-ignored", "warning", None, message, SILENT, fix)
         return
-    if loader and callable(vars(loader).get("transform")):
+    if loader is not None and callable(vars(loader).get("transform")):
         message = "`loader.transform` is never run: a `DataLoader` does not look at that attribute."
         yield Fault("transform-ignored", "warning", None, message, SILENT, "Give it to the dataset.")
     for read in reading.good[:1]:
@@ -157,7 +158,7 @@ def unused_faults(reading: Reading, loader: DataLoader | None) -> Iterator[Fault
 def _never_read(held: Held) -> bool:
     """A transform may be for another mode, or have run in `__init__`. Only one that no code can reach is a fault."""
     kind = type(held.holder)
-    if held.name not in ("transform", "transforms", "target_transform"):
+    if held.name not in ("transform", "transforms", "target_transform") or kind is StandardTransform:
         return False
     if not is_users(kind):
         return kind.__module__.startswith(("torch.", "torchvision.datasets"))
@@ -170,7 +171,12 @@ def _never_read(held: Held) -> bool:
 
 def stream_faults(dataset: Any, loader: DataLoader | None) -> Iterator[Fault]:
     """A stream that never asks which worker it is in."""
-    if not (loader and loader.num_workers > 1 and isinstance(dataset, IterableDataset) and is_users(type(dataset))):
+    if not (
+        loader is not None
+        and loader.num_workers > 1
+        and isinstance(dataset, IterableDataset)
+        and is_users(type(dataset))
+    ):
         return
     names = _names_in(dataset) | (_names_in(loader.worker_init_fn) if loader.worker_init_fn else set())
     wraps = any(isinstance(value, IterableDataset) for value in vars(dataset).values())

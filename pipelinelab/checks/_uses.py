@@ -63,11 +63,11 @@ def examine_uses(reading: Reading, unstackable: bool, cached: bool) -> Iterator[
         if any(use.by_keyword for use in chain):
             continue
         whole, held = [use.pipeline for use in chain], chain[0].held
-        if held and isinstance(held.siblings, (list, tuple)) and whole == list(held.siblings[: len(whole)]):
-            if len(whole) > 1 or members[0][0].error:
-                owner = f"`{held.place.rpartition('[')[0]}`"
-                yield _examined(reading, list(held.siblings), owner, members, 0, unstackable, cached)
-                continue
+        in_list = held and isinstance(held.siblings, (list, tuple)) and whole == list(held.siblings[: len(whole)])
+        if held and in_list and (len(whole) > 1 or members[0][0].error):
+            owner = f"`{held.place.rpartition('[')[0]}`"
+            yield _examined(reading, list(held.siblings), owner, members, 0, unstackable, cached)
+            continue
         parts = []
         for at, use in enumerate(chain):
             last = at == len(chain) - 1

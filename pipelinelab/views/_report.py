@@ -71,9 +71,7 @@ def _proof(report: Report, findings: list[Finding]) -> list[Block]:
     first, codes = findings[0], listed(list(dict.fromkeys(f"`{finding.code}`" for finding in findings)))
     blocks: list[Block] = [
         Heading("A fix that was run"),
-        Text(
-            f"On the same samples, this copy is free of {codes}. It is `.findings[{report.findings.index(first)}].fixed`."
-        ),
+        Text(f"On the same samples, `.findings[{report.findings.index(first)}].fixed` is free of {codes}:"),
         Code(source(first.fixed, "fixed").rstrip()),
     ]
     if first._proof:
