@@ -21,6 +21,8 @@ _REFUSALS = {
     r"not the same object as ([\w.]+)": "it is not the same object as `{}`",
     r"cannot pickle '(?:\w+\.)*(\w+)'": "can't pickle a `{}` object",
 }
+# A learner's own loader would not pass through the probe, so its lines are left out of a traceback.
+_OUR_FRAMES = re.compile(r'^  File ".*_worker_host\.py".*\n(?:    .*\n)*', re.MULTILINE)
 
 
 def scratch_folder() -> Path:
@@ -93,7 +95,7 @@ def headline(outcome: Outcome) -> Text:
 
 def exact_words(outcome: Outcome) -> list[Block]:
     blocks: list[Block] = []
-    stderr = outcome.stderr if outcome.kind != "unpicklable" else ""
+    stderr = _OUR_FRAMES.sub("", outcome.stderr) if outcome.kind != "unpicklable" else ""
     for label, words in (("The loader raised:", outcome.error), ("On the worker's stderr:", stderr)):
         if words.strip() and outcome.kind != "untested":
             blocks += [Text(label, "muted"), Code(words.strip())]

@@ -92,6 +92,8 @@ def table() -> Lab:
         return [cell for cell in product(_KINDS, _COLUMNS) if cell not in results]
 
     buttons = row(
+        controls["method"],
+        controls["workers"],
         button("Run", lambda: fill([_chosen(lab)]), "Run the chosen loader"),
         button("Run this row", lambda: fill(product([lab["kind"]], _COLUMNS)), "Run this step in every way"),
         button("Run the rest", lambda: fill(all_that_remain()), "Fill the table. This can take two minutes"),
@@ -131,7 +133,7 @@ def _blocks(lab: Lab, results: dict[_Cell, Outcome], running: _Cell | None = Non
         elif outcome := results.get(cell):
             words = f"{({'works': '✓', 'untested': '⚠'}).get(outcome.kind, '✗')} {_WORDS[outcome.kind]}"
         else:
-            words = "not run yet"
+            words = "?"
         return f"▶ `{words}`" if cell == chosen else words
 
     if not _is_possible(chosen):

@@ -85,7 +85,7 @@ def test_the_table_follows_every_control_and_starts_nothing_unasked():
     with nothing_left_behind():
         lab = lesson.table()
         drive_every_control(lab, verify)
-    assert {entry for row in entries(lab).values() for entry in row} <= {"not run yet", "not on this platform"}
+    assert {entry for row in entries(lab).values() for entry in row} <= {"?", "not on this platform"}
 
 
 @pytest.mark.controls
@@ -98,8 +98,9 @@ def test_each_button_runs_real_loaders_and_shows_their_real_errors():
         assert re.search(r"The loader raised: \S*PicklingError", text(lab))
         lab.controls["kind"].value = "Function in the notebook"
         press(lab, "Run")
-    assert entries(lab)[lab["kind"]] == on_this_platform("not run yet", "not run yet", "worker dies", "not run yet")
+    assert entries(lab)[lab["kind"]] == on_this_platform("?", "?", "worker dies", "?")
     assert re.search(r"exited unexpectedly.* On the worker's stderr: .*AttributeError.*'flip'", text(lab))
+    assert "spawn_main" in text(lab) and "_worker_host" not in text(lab)
     assert RandomState.now() == state and sys.modules["__main__"] is main
     press(lab, "Reset")
     assert page(lab) == start
@@ -117,7 +118,7 @@ def test_an_interrupt_keeps_the_finished_runs_and_the_rest_give_the_notebooks_ta
     lab._status.observe(interrupt, "value")
     with nothing_left_behind():
         press(lab, "Run the rest")
-    assert "Stopped" in text(lab) and "running…" not in text(lab) and "not run yet" in text(lab)
+    assert "Stopped" in text(lab) and "running…" not in text(lab) and "?" in entries(lab)["Class in a module"]
     assert entries(lab)["Lambda"][0] == "works"
     with nothing_left_behind():
         press(lab, "Run the rest")
