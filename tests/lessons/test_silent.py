@@ -38,6 +38,7 @@ def test_the_figures_that_the_notebook_states_are_those_that_it_prints():
         "uint8    white becomes 1.0\nint64    white becomes 255\nfloat32  white becomes 255.0",
         "(1, 32, 32) becomes (3, 32, 32)\nv1: RuntimeError",
         "ignored: two reads differ: False\nheeded: two reads differ: True",
+        "new: not-scaled\nfixed_v2: no faults\nthe folder: depth-clipped, exif-ignored",
     ]
     assert [line for line in lines if line not in printed] == []
     assert re.findall(r": (healthy|NOT healthy)", printed) == ["healthy", "healthy", "NOT healthy"]
