@@ -134,7 +134,8 @@ class Lab:
 
     def say(self, line: str) -> None:
         """Set the status line, from inside slow work. `progress` writes here too."""
-        self._status.value = f'<span role="status" class="pl-working">{escape(line)}</span>' if line else ""
+        delayed = "" if self._status.value else ' class="pl-working"'  # So that quick work never flashes a line.
+        self._status.value = f'<span role="status"{delayed}>{escape(line)}</span>' if line else ""
 
     def update(self, change: Callable[[], Any] | None = None, cause: object = None) -> None:
         """Call `change`, which may set any controls and return a Text to show, and then redraw once."""
