@@ -142,7 +142,7 @@ def test_the_three_rules_for_unwrapped_targets():
 
 
 @pytest.mark.controls
-@pytest.mark.parametrize("picture", [Image.new("RGB", (1, 1)), Image.new("L", (2000, 1), 255), samples.photo("rocket")])
+@pytest.mark.parametrize("picture", [Image.new("RGB", (1, 1)), Image.new("L", (1600, 1), 255), samples.photo("rocket")])
 def test_an_upload_gets_a_mask_and_the_widget_says_how(picture):
     for lab, verify in (
         (choose(lesson.by_hand(), check=GET_SIZE), verify_by_hand),
