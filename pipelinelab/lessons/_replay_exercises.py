@@ -14,6 +14,7 @@ from pipelinelab.lessons import _exercises as judging
 from pipelinelab.lessons._show import value_card
 from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._run import trace
+from pipelinelab.views._blocks import Card
 
 _WINDOW = ("top", "left", "height", "width")
 
@@ -49,8 +50,8 @@ def check_repair(answer: Any) -> judging.Verdict:
         wanted = trace(target, *yours.inputs)
         if found := judging.difference(yours, wanted, tolerance=float("inf")) or _mask_fault(yours, wanted.output):
             shown = {"Input": yours.inputs[0], "Yours": yours.output, "Target": wanted.output}
-            raise judging.NotYet(f"On {where}, {found}.", [value_card(k, _as_mask(v)) for k, v in shown.items()])
-    evidence = [value_card("Input", _as_mask(yours.inputs[0])), value_card("Yours", _as_mask(yours.output))]
+            raise judging.NotYet(f"On {where}, {found}.", _mask_cards(shown))
+    evidence = _mask_cards({"Input": yours.inputs[0], "Yours": yours.output})
     return judging.Verdict(True, "Every label is back where `recipe.invert` puts it.", evidence)
 
 
@@ -64,8 +65,9 @@ def _mask_fault(yours: Trace, wanted: torch.Tensor) -> str | None:
     return f"{wrong:,} pixels have the wrong label: the coins are out of place" if wrong else None
 
 
-def _as_mask(value: Any) -> Any:
-    return tv_tensors.Mask(value) if isinstance(value, torch.Tensor) and value.ndim in (2, 3) else value
+def _mask_cards(values: dict[str, Any]) -> list[Card]:
+    """The key has a plain tensor drawn as labels."""
+    return [value_card(title, {"mask": value}) for title, value in values.items()]
 
 
 @judging.exercise
@@ -80,7 +82,9 @@ def check_build(answer: Any) -> judging.Verdict:
         drawn = {key: crop.params[key] for key in _WINDOW} | {"flipped": flip.applied}
         # Other seeds than the logged read's, so that drawing afresh cannot pass.
         cases = {f"the {name} photo with {drawn}": photos[name]}
-        for where, yours in judging.attempts(_given(answer, drawn), cases, (100, 101), seen.recipe):
+        for where, yours in judging.attempts(_given(answer, drawn), cases, (seed + 1, seed + 2), seen.recipe):
+            if yours.output is None or yours.output is ...:
+                raise judging.NotYet("Your function returns no picture. Put one after `return`, and run it again.")
             if found := judging.difference(yours, seen):
                 mirrored = isinstance(yours.output, Image.Image) and ImageOps.mirror(yours.output) == seen.output
                 reason = "yours is the mirror image of what training saw" if mirrored else found
@@ -93,8 +97,6 @@ def _given(answer: Any, drawn: dict[str, Any]) -> Any:
         raise judging.NotYet("Pass the function itself, without calling it: `lesson.check_build(replay)`.")
 
     def replay(image: Image.Image) -> Any:
-        if (result := answer(image, dict(drawn))) is None or result is ...:
-            raise ValueError("Your function returns no picture yet.")
-        return result
+        return answer(image, dict(drawn))
 
     return replay

@@ -45,11 +45,11 @@ def fashion_mnist(folder: _fashion.Folder = None) -> _fashion.Fashion | None:
 
 
 def contest() -> Lab:
-    """Two recipes to choose, pictures of what each does, and a button that trains with both."""
+    """Two pipelines to choose, pictures of what each does, and a button that trains with both."""
     return _Contest().lab
 
 
-def _recipes(padding: int) -> dict[str, list[Any]]:
+def _augmentations(padding: int) -> dict[str, list[Any]]:
     return {
         "none": [],
         "shift": [T.RandomCrop(_SIDE, padding=padding)],
@@ -66,8 +66,8 @@ class _Contest:
         controls = {
             "padding": slider("padding", 3, 1, 8),
             "shift": slider("Test shift", 3, 0, 8),
-            "a": choice("A", list(_recipes(1))),
-            "b": choice("B", list(_recipes(1)), "shift"),
+            "a": choice("A", list(_augmentations(1))),
+            "b": choice("B", list(_augmentations(1)), "shift"),
             "seeds": slider("Seeds", 2, 1, 6),
             "epochs": slider("Epochs", 3, 1, 12),
         }
@@ -132,8 +132,8 @@ def _settings(lab: Lab) -> tuple[Any, ...]:
 
 
 def _pipelines(lab: Lab) -> dict[str, T.Compose]:
-    recipes = _recipes(lab["padding"])
-    return {f"{side.upper()}: {lab[side]}": T.Compose([*recipes[lab[side]], T.ToTensor()]) for side in "ab"}
+    steps = _augmentations(lab["padding"])
+    return {f"{side.upper()}: {lab[side]}": T.Compose([*steps[lab[side]], T.ToTensor()]) for side in "ab"}
 
 
 def _conditions(lab: Lab) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from pipelinelab.widgets._picker import Picker
 __all__ = ["check_build", "check_prediction", "check_repair", "gradients", "second_look", "there_and_back"]
 
 _BOX, _SIDE = 170, 84
+_YELLOW = torch.tensor([1, 0.88, 0.26]).view(3, 1, 1)
 _SHRINKS = {"no": "", "bilinear": "bilinear", "nearest": "nearest"}
 
 
@@ -37,7 +38,7 @@ def there_and_back() -> Lab:
     """A mask predicted on an augmented picture, and two ways of putting it on the photograph."""
     controls = {
         "degrees": slider("degrees", 30, 0, 90),
-        "area": slider("Area kept, %", 50, 10, 90, 5),
+        "scale": slider("scale", 0.5, 0.1, 0.9, 0.05),
         "flip": switch("Flip", True),
         "fill": choice("fill", {"255 (unknown)": 255, "0 (background)": 0}),
     }
@@ -69,7 +70,7 @@ def _draw_second_look(lab: Lab) -> Scene:
         next_read = original(lab.image)
     attempts = {
         "Read it again": next_read,
-        "Same seed, with the flips": lab.trace(edited, lab.image, slot="edited").output,
+        "Same seed, edited": lab.trace(edited, lab.image, slot="edited").output,
         "Its recipe": seen.recipe(lab.image),
     }
     blocks: list[Block] = [card("What training saw", picture_of(seen.output, _BOX, "The read that training saw"))]
@@ -85,7 +86,7 @@ def _predict(image: Image.Image, threshold: float) -> tv_tensors.Mask:
 
 
 def _draw_there_and_back(lab: Lab) -> Scene:
-    photo, area, fill = lab.image, lab["area"] / 100, lab["fill"]
+    photo, area, fill = lab.image, round(lab["scale"], 2), lab["fill"]
     crop = v2.RandomResizedCrop(128, scale=(area, area))
     pipeline = v2.Compose([crop, *[v2.RandomHorizontalFlip(p=1)] * lab["flip"], v2.RandomRotation(lab["degrees"])])
     run = lab.trace(pipeline, photo)
@@ -136,8 +137,8 @@ def _draw_gradients(lab: Lab) -> Scene:
         card("Gets a gradient", picture_of(image * reached, _BOX, f"The {count} that get a gradient"), count),
         card(
             "How much",
-            picture_of(strength[None], _BOX, "The size of the gradient at each input pixel"),
-            f"Black is 0, white is {number(largest)}" if largest else "0 everywhere",
+            picture_of(strength * _YELLOW, _BOX, "The size of the gradient at each input pixel"),
+            f"Black: 0. Brightest: {number(largest)}" if largest else "0 everywhere",
         ),
     ]
     return Scene(blocks, lambda: source(v2.Compose(steps)))

@@ -47,12 +47,13 @@ def parts_in(sample: Any, traced: tuple[Part, ...]) -> list[Part]:
 
 def _looks_like_labels(target: Target, in_colour: bool) -> bool:
     about = target.about
-    if about.is_float or isinstance(target.value, tv_tensors.TVTensor):
+    if isinstance(target.value, tv_tensors.TVTensor):
         return False
     if about.type == "PIL P" or about.dtype in ("bool", "int64"):
         return True
-    flat = isinstance(target.value, torch.Tensor) and about.layout == "HW"
-    return flat or (in_colour and about.channels == 1 and len(about.labels) <= _MOST_CLASSES)
+    flat = isinstance(target.value, torch.Tensor) and about.layout == "HW" and not about.is_float
+    few = in_colour and about.channels == 1 and len(about.labels) <= _MOST_CLASSES
+    return flat or (few and (not about.is_float or all(each >= 0 and each % 1 == 0 for each in about.labels)))
 
 
 def form_of(parts: Any) -> tuple[Any, ...]:

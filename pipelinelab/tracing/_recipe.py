@@ -72,7 +72,7 @@ class Recipe:
                 raise ValueError(f"{step.label} cannot be inverted: it may fold several pixels onto one.")
         parts = parts_in(value, self._traced)
         sizes = [self._size(), *(each.after for _, moves in plan for each in moves)]
-        _require_size(parts, sizes[-1], "inverts what is the size of its output,")
+        _require_size(parts, sizes[-1], "can invert only the size that it outputs,")
         return mapped(value, parts, partial(self._backward, plan, fill))
 
     def to_json(self) -> str:
@@ -140,9 +140,8 @@ class Recipe:
                     raise ValueError(f"{step.label} takes several inputs at once. Pass the same ones as were traced.")
             return _replayed(part.value, steps, meter)
         had_mask = any(each.type == "tv Mask" for each in self._traced)
-        value = (
-            part.value if isinstance(part.value, (Image.Image, tv_tensors.TVTensor)) else tv_tensors.Mask(part.value)
-        )
+        plain = not isinstance(part.value, (Image.Image, tv_tensors.TVTensor))
+        value: Any = tv_tensors.Mask(part.value) if plain else part.value
         for step, moves in self._plan(f"cannot be applied to {'a mask' if part.role == 'mask' else part.role}"):
             with step.blamed(f"failed on the {part.role}"):
                 if part.role != "mask" and step.name in FOR_SHAPES | {"RandomIoUCrop"}:
@@ -151,7 +150,7 @@ class Recipe:
                 for each in moves:
                     if each.call.name != "normalize":
                         value = meter.perform(each.call, value, partial(_moved, value, each, step.mask_fill(had_mask)))
-        if isinstance(part.value, (Image.Image, tv_tensors.TVTensor)):
+        if not plain:
             return value
         return value.numpy() if isinstance(part.value, np.ndarray) else value.as_subclass(torch.Tensor)
 
@@ -233,7 +232,7 @@ def _require_size(parts: list[Part], size: Size, relation: str) -> None:
         raise TypeError(f"You gave {brief(parts[0].value)}. A recipe takes an image, a mask, boxes or keypoints.")
     for part in placed:
         if part.size is None:
-            raise TypeError(f"You gave {brief(part.value)}, whose format is not known. {wrap}")
+            raise ValueError(f"You gave {brief(part.value)}, whose format is not known. {wrap}")
         if part.size != size:
             given = f"{part.role} {'are for' if part.role in ('boxes', 'keypoints') else 'is'} {times(part.size)}"
             hint = f" {wrap}" if part.size[1] in (2, 4) else ""
@@ -253,6 +252,8 @@ def _draws_text(step: Fixed) -> str:
         return ": skipped"
     words = [f"{key.removesuffix('_factor')} {_short(value)}" for key, value in step.drawn.items() if value is not None]
     words += ["noise"] * (step.known and step.generator is not None)
+    if not words and step.known and hasattr(step.transform, "p"):
+        return ": applied"
     return f": {', '.join(words)}" if words else ""
 
 

@@ -252,6 +252,8 @@ PLAIN_MASKS = {
     "palette PIL": lambda mask: Image.fromarray(mask.numpy()).convert("P"),
     "int64 tensor": lambda mask: mask.long(),
     "uint8 tensor": lambda mask: mask[None],
+    "float tensor": lambda mask: mask[None].float(),
+    "flat float tensor": lambda mask: mask.float(),
     "array": lambda mask: mask.numpy(),
 }
 
@@ -288,7 +290,7 @@ def test_what_pads_a_mask(fill, traced, border):
 def test_a_mask_follows_a_policy_and_an_expanded_canvas(module):
     mask = targets()["mask"]
     image = Image.fromarray(mask.numpy()).convert("RGB")
-    for seed, angle in enumerate([30, 45, 90, 123.4, 270]):
+    for angle in (30, 45, 90, 123.4, 270):
         for given in (image.crop((0, 0, 63, 48)), v2.functional.pil_to_tensor(image)[..., :63]):
             run = trace(module.RandomRotation((angle, angle), expand=True), given)
             moved = run.recipe(tv_tensors.Mask(mask[:, :63]))
@@ -324,7 +326,7 @@ def test_gradients_reach_just_the_pixels_in_the_window():
         ((pil().rotate(90, expand=True),), ValueError, r"recorded on 48×64 \(H×W\), but your image is 64×48"),
         ((pil(), tv_tensors.Mask(torch.zeros(4, 5))), ValueError, "your mask is 4×5"),
         ((tv_tensors.KeyPoints([[1, 1]], canvas_size=(9, 9)),), ValueError, "your keypoints are for 9×9"),
-        ((pil(), torch.ones(2, 4)), TypeError, "Wrap boxes"),
+        ((pil(), torch.ones(2, 4)), ValueError, "Wrap boxes"),
         ((torch.ones(2, 4),), ValueError, "Wrap boxes"),
         (("cat.jpg",), TypeError, "You gave 'cat.jpg'"),
         ((), TypeError, "nothing to apply"),
@@ -364,7 +366,7 @@ def test_an_interrupt_leaves_the_random_state_alone():
 
 
 def test_the_repr_lists_the_draws():
-    run = trace([T.RandomCrop(20), T.RandomVerticalFlip(0), v2.GaussianNoise()], floats())
+    run = trace([T.RandomCrop(20), T.RandomVerticalFlip(0), v2.GaussianNoise(), T.RandomInvert(1)], floats())
     top, left = run.steps[0].params["top"], run.steps[0].params["left"]
     lines = [f"1. RandomCrop: top {top}, left {left}", "2. RandomVerticalFlip: skipped", "3. GaussianNoise: noise"]
-    assert repr(run.recipe).split("\n  ") == ["Recipe for 48×64", *lines]
+    assert repr(run.recipe).split("\n  ") == ["Recipe for 48×64", *lines, "4. RandomInvert: applied"]

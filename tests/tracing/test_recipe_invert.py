@@ -142,6 +142,11 @@ def test_normalize_is_undone_and_colour_is_passed_over():
         assert torch.equal(run.recipe.invert(left_alone), left_alone.flip(-1)[..., 2:-2, 2:-2])
 
 
+def test_a_flat_grey_output_is_not_taken_for_a_mask():
+    run = trace([v2.Grayscale(), v2.Normalize([0.5], [0.25])], torch.full((3, 8, 8), 0.3))
+    torch.testing.assert_close(run.recipe.invert(run.output), torch.full((1, 8, 8), 0.3), atol=1e-3, rtol=0)
+
+
 def test_a_preset_is_inverted():
     picture = coordinates(300, 451) / 451
     run = trace(models.ResNet18_Weights.DEFAULT.transforms(), picture)
