@@ -118,7 +118,7 @@ def test_each_repair_changes_whether_reads_differ():
 
 
 @pytest.mark.controls
-@pytest.mark.parametrize("picture", [Image.new("RGB", (1, 1)), Image.new("L", (2000, 1), 255)])
+@pytest.mark.parametrize("picture", [Image.new("RGB", (1, 1)), Image.new("L", (1500, 1), 255)])
 def test_flat_uploads_in_every_combination(picture):
     for lab, names, verify in (
         (lesson.values(), ("scaling", "jitter"), verify_values),
