@@ -84,7 +84,7 @@ def check_build(answer: Any) -> judging.Verdict:
         cases = {f"the {name} photo with {drawn}": photos[name]}
         for where, yours in judging.attempts(_given(answer, drawn), cases, (seed + 1, seed + 2), seen.recipe):
             if yours.output is None or yours.output is ...:
-                raise judging.NotYet("Your function returns no picture. Put one after `return`, and run it again.")
+                raise judging.NotYet("Your function returns no picture. Return one, and run the cell again.")
             if found := judging.difference(yours, seen):
                 mirrored = isinstance(yours.output, Image.Image) and ImageOps.mirror(yours.output) == seen.output
                 reason = "yours is the mirror image of what training saw" if mirrored else found

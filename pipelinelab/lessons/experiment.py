@@ -82,6 +82,8 @@ class _Contest:
             return Text(f"{error}\n{_fashion.HOW_TO_GET_IT}", "warning")
         self._images, self._remark = _examples()
         lab = self.lab
+        # In place of the pictures, which would push the progress line off a small screen.
+        lab.show([Text("Training. If you interrupt the kernel, you keep the runs that have finished.", "muted")])
         try:
             result = compare(
                 _pipelines(lab), data, conditions=_conditions(lab), seeds=lab["seeds"], epochs=lab["epochs"]

@@ -42,7 +42,8 @@ def there_and_back() -> Lab:
         "flip": switch("Flip", True),
         "fill": choice("fill", {"255 (unknown)": 255, "0 (background)": 0}),
     }
-    return Lab("There and back", _draw_there_and_back, controls, picker=Picker("coins", {"coins": _coins()}))
+    picker = Picker("six coins", {"six coins": samples.segmented()["image"]})
+    return Lab("There and back", _draw_there_and_back, controls, picker=picker)
 
 
 def gradients() -> Lab:
@@ -54,10 +55,6 @@ def gradients() -> Lab:
         "shrink": choice("Then halve", _SHRINKS),
     }
     return Lab("Which pixels get a gradient?", _draw_gradients, controls, picker=Picker(), seed=1)
-
-
-def _coins() -> Image.Image:
-    return samples.segmented()["image"]
 
 
 def _draw_second_look(lab: Lab) -> Scene:
