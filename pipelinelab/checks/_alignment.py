@@ -10,8 +10,8 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from pipelinelab.checks._evidence import Evidence, lineage, pictures
-from pipelinelab.checks._fault import TARGETS, Fault, at
-from pipelinelab.checks._repairs import WrapTargets, insert
+from pipelinelab.checks._fault import TARGETS, Fault, at, named
+from pipelinelab.checks._repairs import WrapTargets, insert, move
 from pipelinelab.checks._roles import is_picture, mask_odds, root
 from pipelinelab.tracing._describe import times
 from pipelinelab.tracing._geometry import GEOMETRY
@@ -43,17 +43,39 @@ def companions(targets: tuple[Target, ...]) -> tuple[Target | None, dict[Target,
 
 def _role(target: Target, image: Target) -> str | None:
     about = target.about
-    if target.role in ("boxes", "keypoints"):
+    if isinstance(target.value, (tv_tensors.BoundingBoxes, tv_tensors.KeyPoints)):
         return target.role if about.range else None
     if isinstance(target.value, (list, tuple)) and len(target.value) == 4 and "box" in str(target.key).lower():
         return "boxes" if max(target.value) > 1 else None
-    named_points = re.search("point|landmark|joint", target.name, re.IGNORECASE)
-    if about.shape and len(about.shape) > 1 and about.shape[-1] == 2 and (named_points or about.shape[-2] > 2):
-        return "keypoints" if about.range else None
+    if (
+        about.shape
+        and about.range
+        and about.shape[-1] in (2, 4)
+        and about.layout in ("HW", None)
+        or _is_named_points(target)
+    ):
+        return _coordinates(target, max(root(image).about.size or (0,)))
     first = root(target)
     if is_picture(target) and first is not root(image) and first.about.size == root(image).about.size:
         return "mask" if mask_odds(target) != "no" or about.channels != image.about.channels else "image"
     return None
+
+
+def _is_named_points(target: Target) -> bool:
+    shape, named = target.about.shape, re.search("point|landmark|joint", target.name, re.IGNORECASE)
+    return bool(named and shape and shape[-1] in (2, 3) and len(shape) > 1 and target.about.range)
+
+
+def _coordinates(target: Target, side: int) -> str | None:
+    """Pairs or fours of numbers are coordinates if they are named so, or if they are plainly pixels of this image."""
+    about = target.about
+    role = "boxes" if (about.shape or (0,))[-1] == 4 else "keypoints"
+    if _is_named_points(target) or (role == "boxes" and "box" in str(target.key).lower()):
+        return role
+    (low, high), numbers = about.range or (0, 0), about.numbers()
+    unnamed = not any(isinstance(part, str) and part not in ("target", "y") for part in target.key)
+    sized = role == "keypoints" and numbers.size > 4 or role == "boxes" and bool((numbers[..., 2:] > 0).all())
+    return role if unnamed and sized and numbers.ndim == 2 and low >= 0 and side / 10 < high <= 2 * side else None
 
 
 def moves(target: Target) -> list[tuple[str, dict[str, Any]]]:
@@ -78,6 +100,14 @@ def _left_behind(run: Trace, step: Step) -> Iterator[Fault]:
         for each, role in roles.items()
         if each.source and not each.calls and same(each.value, each.source.value) and not _mended_later(run, each)
     }
+    moved = [each for each in roles if is_picture(each) and {call.name for call in each.calls} & GEOMETRY]
+    if builtin and moved and not image.calls and not image.about.type.startswith("tv"):
+        # Of several plain tensors, v2 takes the first for the image.
+        wrap = WrapTargets({root(moved[0]).key: "mask", root(image).key: "image"}, root(image).key)
+        message = f"moves the {moved[0].name} alone: of several plain tensors, v2 transforms only the first."
+        fix, repairs = "Wrap them in `tv_tensors.Image` and `tv_tensors.Mask`.", [insert(run.steps[0].path, wrap)]
+        yield Fault("target-left-behind", "warning", at(step), message, TARGETS, fix, repairs, run)
+        return
     if builtin and calls:
         left = {t: role for t, role in left.items() if is_picture(t) or calls != {"resize"} or not _is_fraction(t)}
     elif not builtin and resized:
@@ -99,7 +129,20 @@ def _left_behind(run: Trace, step: Step) -> Iterator[Fault]:
             wanted = {_whole(root(each)): its for each, its in left.items()}
             wanted |= {root(image).key: "image"} if type(root(image).value) is torch.Tensor else {}
             repairs = [insert(run.steps[0].path, WrapTargets(wanted, root(image).key))]
+        if unwrapper := _unwrapped_by(run, target):
+            message = (
+                f"returns the {target.name} as a plain tensor, so {named(step)} moves the {image.name} without it."
+            )
+            fix = "Keep it wrapped, with `tv_tensors.wrap(result, like=target)`, or move this step to the end."
+            step, repairs = unwrapper, [move(unwrapper.path, run.steps[-1].path)]
         yield Fault("target-left-behind", "warning", at(step), message, TARGETS, fix, repairs, run)
+
+
+def _unwrapped_by(run: Trace, target: Target) -> Step | None:
+    for later in lineage(target):
+        if later.source and later.source.about.type.startswith("tv ") and later.about.type == "Tensor":
+            return next((step for step in run.steps if later in step._targets), None)
+    return None
 
 
 def _whole(target: Target) -> Key:
@@ -110,10 +153,10 @@ def _whole(target: Target) -> Key:
 
 def _mended_later(run: Trace, target: Target) -> bool:
     """Whether the user's own code moves a target in a step of its own."""
-    for later in (
-        each for end in run._targets if target in (line := lineage(end)) for each in line[line.index(target) + 1 :]
-    ):
-        if later.opaque and later.source and later.about.size != later.source.about.size:
+    lines = [line for end in run._targets if target in (line := lineage(end))]
+    for later in (each for line in lines for each in line[line.index(target) + 1 :] if each.opaque):
+        before = later.source.about if later.source else later.about
+        if later.about.size != before.size if is_picture(later) else not same(later.value, before.value):
             return True
     return False
 

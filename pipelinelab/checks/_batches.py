@@ -15,6 +15,7 @@ from pipelinelab.checks._repairs import api_of, insert, put, rebuild, to_tensor
 from pipelinelab.checks._roles import is_picture, mask_odds
 from pipelinelab.tracing._describe import times
 from pipelinelab.tracing._record import Trace
+from pipelinelab.tracing._source import step_text
 from pipelinelab.tracing._structure import children
 from pipelinelab.tracing._targets import Target
 from pipelinelab.transforms import SquarePad
@@ -76,16 +77,22 @@ def obstacles(samples: Sequence[Sequence[Target]]) -> Iterator[Obstacle]:
 def _differences(parts: list[Target]) -> Iterator[tuple[Kind, tuple[int, int] | None]]:
     loose = [index for index, each in enumerate(parts) if not isinstance(each.value, _STACKABLE)]
     yield "type", (loose[0], loose[0]) if loose else None
-    if all(
-        is_picture(each) and (each.role == "image" or each.about.layout == "HW" or each.about.channels == 1)
-        for each in parts
-    ):
+    if all(map(is_picture, parts)) and not _are_rows(parts):
         yield "channels", _odd_one([(each.about.channels, each.about.layout) for each in parts])
         yield "size", _odd_one([each.about.size for each in parts])
         if len({each.about.layout for each in parts}) == 1:
             yield "count", _odd_one([(each.about.shape or ())[:-3] for each in parts])
     elif not loose:
         yield "count", _odd_one([_shape(each) for each in parts])
+
+
+def _are_rows(parts: list[Target]) -> bool:
+    """Whether only the first axis differs, as in tables of boxes and stacks of masks."""
+    shapes = [each.about.shape or () for each in parts]
+    if not parts[0].key or len({shape[1:] for shape in shapes}) > 1 or isinstance(parts[0].value, Image.Image):
+        return False
+    stack = len(shapes[0]) == 3 and parts[0].about.layout == "CHW" and "mask" in f"{parts[0].role} {parts[0].name}"
+    return stack or (len(shapes[0]) == 2 and shapes[0][1] <= 8)
 
 
 def _odd_one(values: list[Any]) -> tuple[int, int] | None:
@@ -202,7 +209,7 @@ def _nearly_squares(changes: list[Change]) -> bool:
         return False
     if any(np.less(each.after.size or (), each.before.size or ()).any() for each in changes):
         return False
-    name = changes[0].step.name.lower()
+    name = step_text(changes[0].step._transform).lower()
     return any(_gap(each.before.size) > _gap(each.after.size) for each in changes) or "pad" in name or "square" in name
 
 

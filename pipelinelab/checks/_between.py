@@ -2,16 +2,21 @@
 
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
+from PIL import Image
 
+from pipelinelab.checks._crashes import is_about_strides, strides_fault
 from pipelinelab.checks._evidence import pictures
-from pipelinelab.checks._fault import ORDER, SILENT, YOUR_OWN, Fault, listed
+from pipelinelab.checks._fault import ORDER, SILENT, TARGETS, YOUR_OWN, Fault, listed
 from pipelinelab.checks._reader import Reading
 from pipelinelab.checks._reads import Read
-from pipelinelab.tracing._describe import Description
+from pipelinelab.checks._roles import label_odds
+from pipelinelab.checks._uses import could_be_mask
+from pipelinelab.tracing._describe import Description, number
 from pipelinelab.tracing._structure import is_builtin
-from pipelinelab.tracing._values import error_text
+from pipelinelab.tracing._values import UNREADABLE, error_text
 
 
 def crash_fault(reading: Reading, read: Read) -> Fault:
@@ -22,6 +27,8 @@ def crash_fault(reading: Reading, read: Read) -> Fault:
         if held.siblings is not None and f"'{type(held.siblings).__name__}' object is not callable" in raised:
             message = f"`{held.place.rpartition('[')[0]}` is a {type(held.siblings).__name__}, which cannot be called."
             return Fault("step-not-callable", "error", None, message, ORDER, "Wrap the steps in a `Compose`.")
+    if is_about_strides(read.error):
+        return strides_fault(f"Reading {read.name} makes")
     inside = last is not None and last.after is None
     if last and inside and last.by_keyword and is_builtin(last.pipeline):
         message = f"The dataset calls {last.owner} by keyword, as Albumentations wants, but it is torchvision's."
@@ -57,6 +64,42 @@ def value_faults(reading: Reading) -> Iterator[Fault]:
             break
 
 
+def reshape_faults(reading: Reading) -> Iterator[Fault]:
+    """The first picture that can be seen in each read, whether a transform is given it or the sample holds it."""
+    firsts = [
+        [*(t for use in read.uses for t in pictures(use.sources)), *pictures(read.targets)] for read in reading.good[:4]
+    ]
+    for found in zip(*firsts, strict=False):
+        if all(_is_reshaped(each.about) for each in found):
+            message = (
+                f"The dataset makes a {found[0].about.shape_text} picture by reshaping, which mixes pixels and colours "
+                "together: its values form a photograph only when they are read with the channels at the other end."
+            )
+            fix = (
+                "Reshape to the order in which the values are stored, then move the axes with `permute` or `transpose`."
+            )
+            yield Fault("axes-scrambled", "warning", None, message, ORDER, fix)
+            return
+
+
+def _is_reshaped(about: Description) -> bool:
+    if about.channels != 3 or len(planes := about.planes()) != 1 or min(about.size or (0,)) < 16:
+        return False
+    numbers, (_, height, width) = about.numbers().astype(np.float32), planes[0].shape
+    other = (
+        np.moveaxis(numbers.reshape(height, width, 3), -1, 0)
+        if about.layout == "CHW"
+        else numbers.reshape(3, height, width)
+    )
+    steps = [
+        [np.abs(np.diff(each, axis=axis)).mean() for axis in (1, 2)] for each in (planes[0].astype(np.float32), other)
+    ]
+    (down, across), (other_down, other_across) = steps
+    if about.layout == "CHW":  # Neighbours in a row are then different colours, or in a grey picture the same pixel.
+        return bool(0 < other_down < down / 2 and 0 < other_down + other_across < (down + across) / 1.5)
+    return bool(0 < other_down < down / 1.3 and 0 < other_across < across / 1.3)
+
+
 def _is_scaled_twice(read: Read, about: Description) -> bool:
     """Shades that all lie under 1/255: exactly 255 times less than a transform's result, or multiples of 1/255²."""
     if not (about.is_float and about.range and about.range[0] >= 0 and 0 < about.range[1] <= 1.001 / 255):
@@ -65,3 +108,28 @@ def _is_scaled_twice(read: Read, about: Description) -> bool:
     tops = [each.about.range[1] for use in read.uses for each in pictures(use.targets) if each.about.range]
     divided = np.isclose(tops, 255 * about.range[1]).any() or np.abs(levels - levels.round()).max() < 1e-3
     return bool(divided) and len(about.labels) > 8
+
+
+def label_faults(reading: Reading) -> Iterator[Fault]:
+    """Compares the mask that a sample holds with the file that it came from, whatever code lay between."""
+    for read in (read for read in reading.good[:6] if len(read.files) == 2):
+        found = list(pictures(read.targets))
+        if len(found) != 2 or found[1].about.channels != 1:
+            continue
+        with suppress(*UNREADABLE), Image.open(read.files[0]) as image, Image.open(read.files[1]) as file:
+            stored, final = Description(file), found[1].about
+            if label_odds(stored) == "no" or could_be_mask(Description(image)) or len(stored.labels) < 2:
+                continue
+            old, new = (listed([number(label) for label in each.labels], 6) for each in (stored, final))
+            change = f"The mask of {read.name} has labels {old} in its file, and {new} in the sample"
+            if len(final.labels) > len(stored.labels) + 2 and final.size != stored.size:
+                fix = "Resize masks with nearest-neighbour interpolation. Pillow's and OpenCV's defaults blend."
+                yield Fault("labels-blended", "warning", None, f"{change}: resizing has blended them.", TARGETS, fix)
+                return
+            small = [label for label in stored.labels if 0 < label < 32]
+            if small and (
+                len(final.labels) == 1 and final.size == stored.size or np.isclose(final.labels, small[0] / 255).any()
+            ):
+                fix = "Do not divide a mask of class numbers by 255: `torch.as_tensor(np.array(mask)).long()`."
+                yield Fault("labels-scaled", "warning", None, f"{change}.", TARGETS, fix)
+                return

@@ -1,11 +1,14 @@
 """Faults in how a pipeline is written or called. Nothing after one of these is worth judging."""
 
 import inspect
+import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from PIL import Image
+from torch import nn
 from torchvision import transforms as T
 from torchvision.transforms import v2
 
@@ -14,7 +17,7 @@ from pipelinelab.checks._fault import ORDER, SILENT, TARGETS, Fault, Place, at
 from pipelinelab.checks._finding import Severity
 from pipelinelab.checks._repairs import insert, move, put
 from pipelinelab.tracing._record import Trace
-from pipelinelab.tracing._structure import children, is_builtin, name_of, walk
+from pipelinelab.tracing._structure import children, is_builtin, name_of, shallow_copy, walk
 from pipelinelab.tracing._values import brief
 
 _CONVERTERS = (T.ToTensor, T.PILToTensor, v2.ToImage, v2.ToTensor, v2.PILToTensor)
@@ -42,7 +45,15 @@ def _miswritten(evidence: Evidence) -> Iterator[Fault]:
     nodes = dict(walk(evidence.pipeline))
     for path, node in nodes.items():
         place = Place(path or (0,), node)
-        if callable(node) and isinstance(getattr(node, "transforms", None), (set, frozenset)):
+        held = getattr(node, "transforms", None) if callable(node) else None
+        if run.error and is_builtin(node) and callable(held) and children(node) is None:
+            message, fix = "holds a step where a list of steps belongs.", f"Write `{name_of(node)}([...])`."
+            listing = shallow_copy(node)
+            listing.transforms = (
+                nn.ModuleList([held]) if isinstance(node, nn.Module) and isinstance(held, nn.Module) else [held]
+            )
+            yield Fault("steps-not-in-a-list", "error", place, message, ORDER, fix, [put(place.path, listing)], run)
+        elif isinstance(held, (set, frozenset)) and len(held) > 1:
             message = "holds its steps in a set, written with braces, so their order can change at every start."
             fix = "Write the steps in a list: `Compose([...])`."
             # Always a warning: whether this order happens to crash is chance.
@@ -50,13 +61,16 @@ def _miswritten(evidence: Evidence) -> Iterator[Fault]:
         elif isinstance(node, type) and any("__call__" in vars(base) for base in node.__mro__):
             message = "is a class, not a step. Calling it on a picture builds a transform and transforms nothing."
             fix = f"Add the brackets: `{node.__name__}()`."
-            repair = lambda pipeline, place=place: put(place.path, place.node())(pipeline)  # noqa: E731
-            yield Fault("class-not-instance", outcome(run), place, message, ORDER, fix, [repair], run)
+            yield Fault("class-not-instance", outcome(run), place, message, ORDER, fix, [partial(_built, place)], run)
         elif path and run.error and not callable(node) and is_builtin(nodes[path[:-1]]):
             inner = children(node)
             message = f"is {'a list of steps' if inner else brief(node)}, which cannot be called."
             fix = "Unpack it with `*`, or wrap it in a `Compose`." if inner else "Leave it out of the list."
             yield Fault("step-not-callable", "error", place, message, ORDER, fix, [put(path, *inner or ())], run)
+
+
+def _built(place: Place, pipeline: Any) -> Any:
+    return put(place.path, place.node())(pipeline)
 
 
 def _returns_no_picture(run: Trace) -> Iterator[Fault]:
@@ -103,11 +117,16 @@ def _passed_over(evidence: Evidence, run: Trace) -> Iterator[Fault]:
     """v2 hands on, untouched, whatever is not of a type that the step works on."""
     for step in run.steps:
         node, given = step._transform, list(pictures(step._targets))
+        if isinstance(node, v2.Transform) and isinstance(step.output, (str, os.PathLike)) and is_builtin(node):
+            message = f"does nothing: it is given the path {brief(step.output)}, and v2 passes that over."
+            fix = "Open the file first, with `PIL.Image.open` or `torchvision.io.decode_image`."
+            yield Fault("input-passed-over", outcome(run), at(step), message, SILENT, fix, run=run)
         if not (given and is_builtin(node) and isinstance(node, v2.Transform)) or isinstance(node, v2.Identity):
             continue
         arrays = all(isinstance(each.value, np.ndarray) for each in given)
         unscaled = isinstance(node, (v2.ToDtype, v2.ConvertImageDtype)) and isinstance(given[0].value, Image.Image)
-        if unscaled and (not run._targets or run._targets[0].about.is_float):
+        scaled_later = any(isinstance(each.node, (T.ToTensor, v2.ToTensor)) for each in converters(evidence.pipeline))
+        if unscaled and (scaled_later or any(each.about.is_float for each in pictures(run._targets))):
             continue
         if arrays or unscaled:
             kind = "a NumPy array" if arrays else "a PIL image"

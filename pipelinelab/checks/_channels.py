@@ -8,8 +8,9 @@ from torchvision.transforms import v2
 
 from pipelinelab.checks._calls import outcome
 from pipelinelab.checks._evidence import Evidence, pictures
-from pipelinelab.checks._fault import SILENT, Edit, Fault, at, counted, listed, named
-from pipelinelab.checks._repairs import drop_alpha, insert, rebuild
+from pipelinelab.checks._fault import SILENT, TARGETS, Edit, Fault, at, counted, listed, named
+from pipelinelab.checks._finding import Severity
+from pipelinelab.checks._repairs import drop_alpha, insert, put, rebuild
 from pipelinelab.checks._roles import mask_odds, root
 from pipelinelab.tracing._record import Step, Trace
 from pipelinelab.tracing._structure import is_builtin
@@ -29,7 +30,7 @@ def channel_faults(evidence: Evidence) -> Iterator[Fault]:
                 continue
             meaning = "places in its palette" if before.type == "PIL P" else "amounts of four inks"
             message = f"{described(evidence, run, change.source)}, so its tensor holds {meaning}, not colours."
-            severity = "warning" if mask_odds(change.target) == "no" else "note"
+            severity: Severity = "warning" if mask_odds(change.target) == "no" else "note"
             yield Fault("not-rgb-values", severity, None, message, SILENT, CONVERT, to_rgb(run), run)
 
 
@@ -38,6 +39,10 @@ def channel_mismatch(evidence: Evidence, run: Trace, step: Step, given: Target) 
     count, means = given.about.channels or 0, getattr(step._transform, "mean", None)
     normalises = step.name == "Normalize" and means is not None and is_builtin(step._transform)
     wanted = len(means) if normalises and np.ndim(means) else 3  # type: ignore[arg-type]
+    if normalises and step.error and count != wanted and mask_odds(given) == "sure":
+        message = f"has statistics for a photograph's {wanted} channels, and raises on a mask, which has {count}."
+        fix = "Never normalise a mask. Give it a pipeline of its own, or use v2 with `tv_tensors.Mask`."
+        yield Fault("wrong-channel-count", "error", at(step), message, TARGETS, fix, [put(step.path)], run)
     if count == wanted or (normalises and (wanted == 1 or not given.about.is_float)) or mask_odds(given) == "sure":
         return
     effect = "raises" if step.error else f"silently returns {wanted} differently shifted copies"

@@ -6,16 +6,18 @@ from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
+import numpy as np
 from PIL import Image
 from torch.utils.data import DataLoader, SequentialSampler, default_collate
 
 from pipelinelab.checks._batches import Obstacle, as_note, obstacles
+from pipelinelab.checks._crashes import is_about_strides, strides_fault
 from pipelinelab.checks._evidence import has_boxes, pictures
 from pipelinelab.checks._fault import YOUR_OWN, Fault, counted, listed
 from pipelinelab.checks._reader import Reading
 from pipelinelab.checks._reads import Read
 from pipelinelab.tracing._random import seeded
-from pipelinelab.tracing._values import error_text, size_in_bytes, snapshot
+from pipelinelab.tracing._values import error_text, leaves, size_in_bytes, snapshot
 
 _BATCH_BYTES, _MOST_BATCHES, _MOST_READ = 100e6, 4, 256
 
@@ -37,12 +39,14 @@ def collate(reading: Reading, loader: DataLoader | None) -> Collated:
     by_sampler = loader is not None and loader.batch_size is None
     groups = _real_batches(reading, loader, reads[:0]) if loader is not None and by_sampler else _mixed(reads, size)
     covered = f"Batches: gave {name} {counted(len(groups[0]), 'sample')} at a time." if groups else ""
+    covered = covered if loader is not None else f"Batches: tried {name}. Check the loader to try yours."
     batch, group = _first_failure(reading, function, groups)
     if not batch or not batch.error:
         return Collated([], covered, batch)
     faults = list(_explained(reading, function, group, batch, name))
-    if loader is None and _is_unfinished(reads):
-        faults = [as_note(fault) for fault in faults]
+    if loader is None:
+        unfinished = _is_unfinished(reads)
+        faults = [as_note(fault) if unfinished or fault.code == "counts-differ" else fault for fault in faults]
     elif loader is not None and not by_sampler and isinstance(loader.sampler, SequentialSampler) and reading.indices:
         again, _ = _first_failure(reading, function, _real_batches(reading, loader, group))
         if again and not again.error and len(reading.indices) <= _MOST_READ:
@@ -81,7 +85,13 @@ def _first_failure(reading: Reading, function: Any, groups: list[list[Read]]) ->
 
 
 def _call(reading: Reading, function: Any, group: list[Read]) -> Read:
-    return reading.watcher.read("a batch", 0, 0, partial(function, [snapshot(read.output) for read in group]))
+    samples = [read.result if _is_reversed(read.result) else snapshot(read.output) for read in group]
+    return reading.watcher.read("a batch", 0, 0, partial(function, samples))
+
+
+def _is_reversed(sample: Any) -> bool:
+    """A copy would hide this."""
+    return any(isinstance(leaf, np.ndarray) and min(leaf.strides, default=0) < 0 for _, leaf in leaves(sample))
 
 
 def _explained(reading: Reading, function: Any, group: list[Read], batch: Read, name: str) -> Iterator[Fault]:
@@ -89,7 +99,9 @@ def _explained(reading: Reading, function: Any, group: list[Read], batch: Read, 
     found = [each for each in obstacles([read.targets for read in group]) if _stops(reading, function, group, each)]
     names = [read.name for read in group]
     yield from (obstacle.fault(names) for obstacle in found)
-    if not found:
+    if not found and is_about_strides(batch.error):
+        yield strides_fault("A sample holds")
+    elif not found:
         given = listed([str(each) for each in group[0].targets])
         message = f"Given {counted(len(group), 'sample')}, {name} raised {error_text(batch.error)[:300].rstrip('.')}."
         fix = "It is called with a list of samples. Try it by hand: `collate_fn([dataset[0], dataset[1]])`."

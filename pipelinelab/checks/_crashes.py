@@ -27,6 +27,7 @@ from pipelinelab.checks._repairs import (
     move,
     put,
     rebuild,
+    times_255,
     to_float,
     to_tensor,
 )
@@ -142,16 +143,21 @@ def _mixed_types(evidence: Evidence, run: Trace, step: Step | None, given: list[
         yield Fault("mixed-types", "error", place, message, TARGETS, fix, run=run)
 
 
-def _negative_strides(run: Trace, step: Step) -> Iterator[Fault]:
+def is_about_strides(error: Exception | None) -> bool:
     """The record holds copies, which have lost their strides, so only the exception can tell."""
-    if isinstance(run.error, ValueError) and "stride" in str(run.error) and "negative" in str(run.error):
-        earlier = [
-            each for each in run.steps[: run.steps.index(step)] if each.applied and not is_builtin(each._transform)
-        ]
-        verb = "returns" if earlier else "is given"
-        message = f"{verb} a reversed view of an array, as `[::-1]` and `np.flip` make, which no tensor can share."
-        fix, repairs = "Add `.copy()` after reversing it.", [insert(step.path, np.ascontiguousarray)]
-        yield Fault("negative-strides", "error", at([step, *earlier][-1]), message, ORDER, fix, repairs, run)
+    return isinstance(error, ValueError) and "stride" in str(error) and "negative" in str(error)
+
+
+def strides_fault(subject: str) -> Fault:
+    message = f"{subject} a reversed view of an array, as `[::-1]` and `np.flip` make, which no tensor can share."
+    return Fault("negative-strides", "error", None, message, ORDER, "Add `.copy()` after reversing it.")
+
+
+def _negative_strides(run: Trace, step: Step) -> Iterator[Fault]:
+    if is_about_strides(run.error):
+        own = [each for each in run.steps[: run.steps.index(step)] if each.applied and not is_builtin(each._transform)]
+        fault, repairs = strides_fault("returns" if own else "is given"), [insert(step.path, np.ascontiguousarray)]
+        yield replace(fault, place=at([step, *own][-1]), repairs=repairs, run=run)
 
 
 def _crop_too_large(evidence: Evidence, run: Trace, step: Step, given: Target) -> Iterator[Fault]:
@@ -188,6 +194,10 @@ def _not_a_tensor_yet(evidence: Evidence, run: Trace, step: Step, given: Target)
                 "needs-uint8", "error", at(step), message, SILENT, fix, [insert(step.path, as_uint8)], run, True
             )
         return
+    if is_array and not builtin and about.dtype != "uint8":
+        message, fix = f"works on uint8 arrays, and is given {about}.", "Scale to 0 to 255, then `astype(np.uint8)`."
+        repair = insert(step.path, as_uint8 if (about.range or (0, 0))[1] > 1 else times_255)
+        yield Fault("needs-uint8", "error", at(step), message, SILENT, fix, [repair], run, guess=True)
     later = [each.path for each in converters(pipeline) if each.path > step.path][:1]
     if is_array and not (builtin and step.name in _TENSORS_ONLY | {"ToTensor"}):
         message = f"does not work on a NumPy array, and is given {about}."

@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler
 from torchvision.datasets import DatasetFolder
 
-from pipelinelab.checks._between import crash_fault, value_faults
+from pipelinelab.checks._between import crash_fault, label_faults, reshape_faults, value_faults
 from pipelinelab.checks._collate import collate
 from pipelinelab.checks._evidence import Sample, pictures
 from pipelinelab.checks._examine import examine
@@ -17,7 +17,7 @@ from pipelinelab.checks._files import hidden_classes, misread, unreadable
 from pipelinelab.checks._finding import Finding
 from pipelinelab.checks._headers import read_header
 from pipelinelab.checks._layers import locate
-from pipelinelab.checks._pairs import label_faults, pair_faults
+from pipelinelab.checks._pairs import pair_faults
 from pipelinelab.checks._reader import Reading, read_dataset
 from pipelinelab.checks._reads import Read
 from pipelinelab.checks._report import Notes
@@ -99,8 +99,9 @@ def _judge(reading: Reading, loader: DataLoader | None, notes: Notes) -> None:
 
     faults = [*_crashes(reading, examined, broken), *collated.faults, *label_faults(reading), *value_faults(reading)]
     faults += [*seed_faults(reading), *stream_faults(reading.dataset, loader), *([drift_fault(drift)] if drift else [])]
+    faults += reshape_faults(reading)
     symptoms = [fault.finding() for fault in faults]
-    symptoms += [fault.finding(pipeline, owner) for fault, pipeline, owner in pair_faults(reading)]
+    symptoms += [fault.finding(pipeline, owner) for fault, pipeline, owner in pair_faults(reading) if not drift]
 
     notes.findings += _once(_merged(causes, symptoms))
     _say_coverage(reading, examined, notes)
@@ -173,7 +174,7 @@ def _file_faults(reading: Reading) -> Iterator[Fault]:
                 )
     for read in _to_compare(reading):
         loaded = [*(each for use in read.uses[:1] for each in pictures(use.sources)), *pictures(read.targets)]
-        for path in read.files[:1] if loaded else ():
+        for path in _paths(reading, read)[:1] if loaded else ():
             header = read_header(path)
             alike = [
                 h

@@ -5,6 +5,7 @@ Whatever disappears with a repair was a symptom, and whatever a crash was hiding
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from pipelinelab.checks._batches import as_note, batch_faults
@@ -33,6 +34,14 @@ class _State:
         return any(run.error for run in self.evidence.runs)
 
     @property
+    def fails(self) -> bool:
+        return any(fault.severity == "error" for fault in self.serious) or self.unstackable
+
+    @cached_property
+    def unstackable(self) -> bool:
+        return any(fault.serious and fault.code != "not-a-tensor" for fault in batch_faults(self.evidence))
+
+    @property
     def serious(self) -> list[Fault]:
         return [fault for fault in self.faults if fault.serious and not fault.guess]
 
@@ -56,6 +65,8 @@ def examine(
             continue
         repaired = _proven(fault, state, cached) if sum(mended for _, mended in found) < _MOST_REPAIRS else None
         settled |= {_key(fault)} if fault.guess or repaired else _keys(fault)
+        if repaired and state.fails and not repaired.fails:
+            fault = replace(fault, severity="error")  # It looked silent, and was why the outputs did not stack.
         if repaired or not fault.guess:
             found.append((_placed(fault, pipeline, state.evidence.pipeline), bool(repaired)))
         state = repaired or state
@@ -65,7 +76,7 @@ def examine(
         finding = fault.finding(pipeline, owner)
         if mended and not state.raises:
             fixed = as_callable(state.evidence.pipeline)
-            proof = fault.run and (fault.run, run(fixed, fault.run.inputs, fault.run._seed))
+            proof = (fault.run, run(fixed, fault.run.inputs, fault.run._seed)) if fault.run else None
             finding = replace(finding, fixed=fixed, _proof=proof)
         findings.append(finding)
     return findings, first.evidence
@@ -117,7 +128,7 @@ def _proven(fault: Fault, state: _State, cached: bool) -> _State | None:
 def _is_cure(fault: Fault, before: _State, after: _State) -> bool:
     known = {_key(each) for each in before.faults if each.serious} - {_key(fault)}
     own = {id(node) for _, node in walk(before.evidence.pipeline)}
-    failed = fault.run and failing(fault.run)
+    failed = failing(fault.run) if fault.run and fault.code != "class-not-instance" else None
     suspects = {id(failed._transform) if failed else None, fault.place and id(fault.place.node)}
     for crashed in (each for each in after.evidence.runs if each.error):
         step = failing(crashed)

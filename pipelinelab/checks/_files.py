@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from pipelinelab.checks._evidence import Evidence, pictures
 from pipelinelab.checks._fault import SILENT, Fault, at, listed
-from pipelinelab.checks._headers import Header, exif_orientation
+from pipelinelab.checks._headers import Header, orientation_of
 from pipelinelab.checks._randomness import correlation
 from pipelinelab.checks._repairs import insert
 from pipelinelab.checks._scan import Scan, is_hidden
@@ -66,7 +66,7 @@ def file_faults(evidence: Evidence) -> Iterator[Fault]:
     for run, sample in evidence.samples.items():
         for source in pictures(run._sources) if run.steps and not sample.in_dataset else ():
             raw = source.value
-            orientation = exif_orientation(raw.info.get("exif", b"")) if isinstance(raw, Image.Image) else 1
+            orientation = orientation_of(raw) or 1
             if orientation not in range(2, 9):
                 continue
             own = [each.after for each in evidence.changes if each.run is run and each.target.opaque]
@@ -97,7 +97,7 @@ def _lies_as_stored(raw: Image.Image, loaded: Description) -> bool:
 
 
 def _is_upright(raw: Image.Image, made: Description) -> bool:
-    if (exif := getattr(made.value, "info", {}).get("exif")) and exif_orientation(exif) == 1:
+    if orientation_of(made.value) == 1:
         return True
     stored, upright = _fits(raw, made) if made.range else (0, 0)
     return upright > max(0.6, stored)

@@ -5,36 +5,40 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from pipelinelab.checks._evidence import Evidence, Sample, pictures
+from pipelinelab.checks._headers import orientation_of
 from pipelinelab.checks._live import judge
+from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._limits import LimitError
+from pipelinelab.tracing._random import seeded
 from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._run import run
-from pipelinelab.tracing._structure import Path, children, name_of, position, walk
-from pipelinelab.tracing._values import size_in_bytes
+from pipelinelab.tracing._structure import Path, as_callable, children, is_builtin, name_of, position, walk
+from pipelinelab.tracing._values import leaves, size_in_bytes, snapshot
 
 _USUAL_SAMPLES, _SHAPES = 4, 4  # Kept even if nothing is wrong with them.
-_DRAWS, _POLICY_DRAWS, _MOST_DRAWS = 16, 48, 200
-_KEPT_BYTES, _WORK_BYTES = 80e6, 600e6  # Effort is counted in bytes, not seconds, so that a report is repeatable.
+# Runs in all. torchvision's steps say whether they fired; a policy or a home-made step may hide a rare branch.
+_DRAWS, _BLIND_DRAWS, _KEPT_DRAWS, _MOST_DRAWS = 8, 40, 16, 200
+_KEPT_BYTES, _WORK_BYTES = 80e6, 400e6  # Effort is counted in bytes, not seconds, so that a report is repeatable.
 
 
 def gather(pipeline: Any, samples: Iterable[Sample], batch: Literal["needed", "unknown", "no"]) -> Evidence:
     """One run of each sample, then more draws on the kept ones until every step has had its turn."""
-    keeper = _Keeper(Evidence(pipeline, {}, batch, draws=0))
+    keeper = _Keeper(Evidence(pipeline, {}, batch, draws=0, inputs=0))
+    evidence = keeper.evidence
     for seed, sample in enumerate(samples):
-        keeper.consider(sample, seed, usual=seed < _USUAL_SAMPLES)
-    evidence, kept = keeper.evidence, list(dict.fromkeys(keeper.evidence.samples.values()))
+        evidence.inputs += 1
+        if keeper.is_new(sample, seed) or seed < _USUAL_SAMPLES:
+            keeper.consider(sample, seed, usual=seed < _USUAL_SAMPLES)
+    kept, keeper.work = list(dict.fromkeys(evidence.samples.values())), 0
     steps = {path: node for path, node in walk(pipeline) if path and children(node) is None}
-    first_seed, keeper.work = evidence.draws, 0
-    evidence.inputs = evidence.draws
     for draw in range(_MOST_DRAWS if keeper.random else 0):
-        crashes = all(each.error for each in evidence.runs)
-        wanted = _POLICY_DRAWS if keeper.has_policy else _DRAWS
-        if (draw >= wanted and (crashes or keeper.fired >= set(steps))) or (draw > 2 and keeper.work > _WORK_BYTES):
+        enough = evidence.draws >= (_BLIND_DRAWS if keeper.blind else _DRAWS) and draw > 1
+        stuck = draw >= _KEPT_DRAWS and all(each.error for each in evidence.runs)
+        if stuck or (enough and not keeper.idle(steps)) or (draw > 2 and keeper.work > _WORK_BYTES):
             break
-        keeper.consider(kept[draw % len(kept)], first_seed + draw, usual=draw < _DRAWS)
+        keeper.consider(kept[draw % len(kept)], evidence.inputs + draw, usual=draw < _KEPT_DRAWS)
     if not any(each.error for each in evidence.runs):
-        unseen = [path for path in steps if not any(path[:depth] in keeper.fired for depth in range(1, len(path) + 1))]
-        evidence.idle = [f"{position(path)} (`{name_of(steps[path])}`)" for path in unseen]
+        evidence.idle = [f"{position(path)} (`{name_of(steps[path])}`)" for path in keeper.idle(steps)]
     return evidence
 
 
@@ -50,12 +54,37 @@ def run_sample(pipeline: Any, sample: Sample, seed: int) -> Trace:
 class _Keeper:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
-        self.fired: set[Path] = set()
-        self.random = self.has_policy = False
+        self.blind = False
         self.work = 0
+        self._fired: set[Path] = set()
         self._bytes = 0
         self._signs: set[object] = set()
         self._shapes: set[object] = set()
+        self._shortest = float("inf")
+        # A container's own coin toss shows only in the steps that it skips, or in its kind.
+        containers = [node for _, node in walk(evidence.pipeline) if children(node) is not None]
+        self.random = any(name_of(node) not in ("list", "tuple", "Compose", "Sequential") for node in containers)
+
+    def idle(self, steps: Iterable[Path]) -> list[Path]:
+        return [path for path in steps if not any(path[:depth] in self._fired for depth in range(1, len(path) + 1))]
+
+    def is_new(self, sample: Sample, seed: int) -> bool:
+        """A folder's files differ mostly in size. A plain run, which is far quicker, shows which need a record."""
+        if not sample.files or sample.in_dataset:
+            return True
+        (image,) = sample.inputs
+        kind, side = (image.mode, bool(sample.turned)), min(image.size)
+        if kind not in self._signs or side < 0.8 * self._shortest or seed < _USUAL_SAMPLES:
+            self._signs.add(kind)
+            self._shortest = min(side, self._shortest)
+            return True
+        try:
+            with seeded(seed):
+                parts = [Description(leaf) for _, leaf in leaves(as_callable(self.evidence.pipeline)(snapshot(image)))]
+        except Exception:
+            return True
+        new_shape = tuple(each.shape for each in parts) not in self._shapes and len(self._shapes) < _SHAPES
+        return new_shape or any(each.nonfinite for each in parts)
 
     def consider(self, sample: Sample, seed: int, usual: bool) -> None:
         result = run_sample(self.evidence.pipeline, sample, seed)
@@ -64,20 +93,18 @@ class _Keeper:
         faults = judge(replace(self.evidence, samples={result: sample}))
         signs: set[object] = {(fault.code, fault.severity, fault.place and fault.place.path) for fault in faults}
         signs |= {(each.about.type, each.about.channels) for each in pictures((*result._sources, *result._targets))}
+        signs |= {orientation_of(each.value) for each in result._sources}
         shape = tuple(each.about.shape for each in result._targets)
         new_shape = shape not in self._shapes and len(self._shapes) < _SHAPES
-        if (usual and self._bytes + size < _KEPT_BYTES) or new_shape or signs - self._signs or fired - self.fired:
+        if (usual and self._bytes + size < _KEPT_BYTES) or new_shape or signs - self._signs or fired - self._fired:
             self.evidence.samples[result] = sample
             self._bytes += size
             self._shapes.add(shape)
         self._signs |= signs
-        self.fired |= fired
+        self._fired |= fired
         self.work += size
         self.evidence.draws += 1
-        self.random |= any(step._random for step in result.steps) or not self._ran_every_step(result)
-        self.has_policy |= any("operations" in step.params for step in result.steps)
-
-    def _ran_every_step(self, result: Trace) -> bool:
-        """A container's own coin toss shows only in the steps that it skips, or in its kind."""
-        containers = [node for _, node in walk(self.evidence.pipeline) if children(node) is not None]
-        return all(isinstance(node, (list, tuple)) or name_of(node) in ("Compose", "Sequential") for node in containers)
+        for step in result.steps:
+            own = not is_builtin(step._transform)
+            self.random |= step._random
+            self.blind |= "operations" in step.params or (own and step._random)

@@ -1,12 +1,14 @@
 """What a picture's file says about itself, read without decoding its pixels."""
 
 import os
+import struct
 from typing import IO, NamedTuple
 
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from pipelinelab.tracing._limits import MAX_PIXELS
 
+_CHUNK, _LONGEST_PREAMBLE = 1024, 500_000
 _JPEG_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 _JPEG_FRAMES = (0xC0, 0xC1, 0xC2)
 _TRAILERS = {"JPEG": b"\xff\xd9", "MPO": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82", "GIF": b";"}
@@ -37,16 +39,16 @@ def read_header(path: str, decode: bool = False) -> Header:
     try:
         if not os.path.isfile(path):  # Opening a named pipe would wait for ever.
             return Header(trouble="is a link to nothing" if os.path.islink(path) else "is missing, or not a file")
-        with open(path, "rb") as stream:
-            start = stream.read(16)
+        with open(path, "rb", buffering=0) as stream:
+            start = stream.read(_CHUNK)
             if not start:
                 return Header(trouble="is empty")
             if start[4:8] == b"ftyp" and start[8:11] in (b"hei", b"hev", b"mif", b"msf") and "HEIF" not in Image.OPEN:
                 return Header(trouble="is a HEIC photograph, which Pillow cannot read")
-            header, kind = (start[:2] == b"\xff\xd8" and _plain_jpeg(stream)) or _by_pillow(stream)
+            header, kind = (start[:2] == b"\xff\xd8" and _plain_jpeg(stream, start)) or _by_pillow(path)
             stream.seek(max(0, stream.seek(0, os.SEEK_END) - 8))
-            if (decode or not stream.read().endswith(_TRAILERS.get(kind, b""))) and not header.is_huge:
-                with Image.open(stream) as image:
+            if (decode or not stream.read(8).endswith(_TRAILERS.get(kind, b""))) and not header.is_huge:
+                with Image.open(path) as image:
                     image.draft(None, (1, 1))  # A JPEG is still read to its end, at an eighth of the size.
                     image.load()
             return header
@@ -60,30 +62,37 @@ def read_header(path: str, decode: bool = False) -> Header:
         return Header(trouble="is truncated or damaged")
 
 
-def _plain_jpeg(stream: IO[bytes]) -> tuple[Header, str] | None:
-    """Several times quicker than Pillow, which is left anything unusual."""
-    stream.seek(2)
-    orientation = 1
-    while len(lead := stream.read(4)) == 4 and lead[0] == 0xFF and (length := lead[2] * 256 + lead[3] - 2) >= 0:
-        if lead[1] in _JPEG_FRAMES:
-            frame = stream.read(6)
-            size = (frame[1] * 256 + frame[2], frame[3] * 256 + frame[4])
-            usual = frame[0] == 8 and frame[5] in _JPEG_MODES and min(size) > 0
-            return (Header(size, _JPEG_MODES[frame[5]], orientation), "JPEG") if usual else None
-        if lead[1] != 0xE1:
-            stream.seek(length, os.SEEK_CUR)
-        elif (segment := stream.read(length)).startswith(b"Exif\0\0"):
-            orientation = exif_orientation(segment)
+def _plain_jpeg(stream: IO[bytes], data: bytes) -> tuple[Header, str] | None:
+    """Several times quicker than Pillow, which is left anything unusual. `data` is what has been read so far."""
+    at, orientation = 2, 1
+    while at < _LONGEST_PREAMBLE:
+        if len(data) < at + 10:
+            data += stream.read(at + _CHUNK - len(data))
+        if len(data) < at + 10 or data[at] != 0xFF:
+            break
+        marker, end = data[at + 1], at + 2 + data[at + 2] * 256 + data[at + 3]
+        if marker in _JPEG_FRAMES:
+            bits, height, width, channels = struct.unpack_from(">BHHB", data, at + 4)
+            usual = bits == 8 and channels in _JPEG_MODES and height and width
+            return (Header((height, width), _JPEG_MODES[channels], orientation), "JPEG") if usual else None
+        if marker == 0xE1 and data.startswith(b"Exif", at + 4):
+            data += stream.read(max(0, end - len(data)))
+            orientation = _orientation(data[at + 4 : end])
+        at = end
     return None
 
 
-def _by_pillow(stream: IO[bytes]) -> tuple[Header, str]:
-    with Image.open(stream) as image:
-        orientation = exif_orientation(image.info["exif"]) if "exif" in image.info else 1
-        return Header((image.height, image.width), image.mode, orientation), image.format or ""
+def _by_pillow(path: str) -> tuple[Header, str]:
+    with Image.open(path) as image:
+        return Header((image.height, image.width), image.mode, orientation_of(image) or 1), image.format or ""
 
 
-def exif_orientation(raw: bytes) -> int:
+def orientation_of(value: object) -> int | None:
+    """The orientation that an opened picture still carries, if it has EXIF at all."""
+    return _orientation(value.info["exif"]) if isinstance(value, Image.Image) and "exif" in value.info else None
+
+
+def _orientation(raw: bytes) -> int:
     exif = Image.Exif()
     try:
         exif.load(raw)

@@ -34,7 +34,7 @@ def in_place_faults(evidence: Evidence) -> Iterator[Fault]:
 def _replayed(evidence: Evidence, run: Trace) -> Iterator[Fault]:
     held = values = snapshot(run.inputs)
     stored = [(live, kept) for (_, live), (_, kept) in zip(leaves(held), leaves(run.inputs), strict=True)]
-    stored = [(live, kept) for live, kept in stored if hasattr(live, "shape")]
+    stored = [(live, kept) for live, kept in stored if hasattr(live, "shape") and same(live, kept)]
     culprit = None
     with seeded(run._seed), suppress(Exception):  # A step with state of its own may not run the same way twice.
         for step in run.steps if stored else ():

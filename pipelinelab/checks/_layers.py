@@ -30,9 +30,9 @@ def locate(dataset: Any, index: int) -> tuple[Any, int]:
 
 def _wrapped(dataset: Any) -> Any:
     """The one dataset of the same length inside a home-made wrapper."""
-    inner = [value for value in getattr(dataset, "__dict__", {}).values() if isinstance(value, Dataset)]
+    inner: list[Any] = [value for value in getattr(dataset, "__dict__", {}).values() if isinstance(value, Dataset)]
     with suppress(TypeError):
-        return inner[0] if len(inner) == 1 and inner[0] is not dataset and len(inner[0]) == len(dataset) else None  # type: ignore[arg-type]
+        return inner[0] if len(inner) == 1 and inner[0] is not dataset and len(inner[0]) == len(dataset) else None
     return None
 
 
@@ -41,9 +41,8 @@ def starts(dataset: Any) -> list[int]:
     if not isinstance(dataset, ConcatDataset):
         return [0]
     offsets = [0, *dataset.cumulative_sizes]
-    return [
-        offset + at for offset, part in zip(offsets, dataset.datasets, strict=False) if len(part) for at in starts(part)
-    ]  # type: ignore[arg-type]
+    parts = zip(offsets, offsets[1:], dataset.datasets, strict=False)
+    return [start + at for start, end, part in parts if end > start for at in starts(part)]
 
 
 def listed_files(dataset: Any, indices: Sequence[int]) -> tuple[list[str], list[int]]:
@@ -52,7 +51,7 @@ def listed_files(dataset: Any, indices: Sequence[int]) -> tuple[list[str], list[
     paths, owners = [], []
     for index in indices:
         with suppress(IndexError, TypeError):  # Reading that sample raises the real error.
-            leaf, at = locate(dataset, index)
+            leaf, at = (dataset, index) if id(dataset) in columns else locate(dataset, index)
             if id(leaf) not in columns:
                 columns[id(leaf)] = _columns(leaf)
             for column in columns[id(leaf)]:

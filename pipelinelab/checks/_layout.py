@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from PIL import Image
 
 from pipelinelab.checks._calls import outcome
 from pipelinelab.checks._evidence import Change, Evidence, pictures
@@ -82,6 +83,12 @@ def _scrambled(change: Change) -> Iterator[Fault]:
     before, after, run, step = change.before, change.after, change.run, change.step
     if not (before.size and min(before.size) > 4 and after.shape and len(after.shape) == 3):
         return
+    if change.target.opaque and _is_refilled(before, after):
+        message = (
+            f"pours the values of {before.shape_text} into {after.shape_text}, which shears the picture into stripes."
+        )
+        fix = "`np.resize` and `Tensor.resize_` do not resize a picture. Use `Resize`."
+        yield Fault("axes-scrambled", outcome(run), at(step), message, ORDER, fix, run=run)
     if sorted(after.shape) != sorted((*before.size, before.channels or 0)) or before.channels not in (1, 3, 4):
         return
     if after.shape[1] == before.channels and before.shape != after.shape:
@@ -102,6 +109,19 @@ def _scrambled(change: Change) -> Iterator[Fault]:
             fix = "Move the axes with `permute(2, 0, 1)` or `transpose`; `reshape` and `view` do not."
             repairs = [put(step.path, channels_first)]
             yield Fault("axes-scrambled", outcome(run), at(step), message, ORDER, fix, repairs, run)
+
+
+def _is_refilled(before: Description, after: Description) -> bool:
+    """Whether rows of another length hold the same values in the same order."""
+    if isinstance(before.value, Image.Image) or (before.layout, before.channels) != (after.layout, after.channels):
+        return False
+    if not (before.size and after.size) or before.size[1] == after.size[1] or min(after.size) < 8:
+        return False
+    count = min(
+        8 * max(before.size[1], after.size[1]) * (before.channels or 1), before.numbers().size, after.numbers().size
+    )
+    old, new = (each.numbers().flat[:count] for each in (before, after))
+    return np.array_equal(old, new) and len(np.unique(old)) > 8
 
 
 def _in_step(old: np.ndarray, new: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ from torchvision.transforms import v2
 
 from pipelinelab.checks._evidence import Change, Evidence, pictures
 from pipelinelab.checks._fault import TARGETS, Edit, Fault, at, listed
+from pipelinelab.checks._finding import Severity
 from pipelinelab.checks._ranges import COLOUR
 from pipelinelab.checks._repairs import WrapTargets, api_of, insert, put, rebuild
 from pipelinelab.checks._roles import IGNORE, mask_odds, root
@@ -156,5 +157,5 @@ def _padded(evidence: Evidence, change: Change) -> Iterator[Fault]:
     fix = 'Pad masks with the label that the loss ignores: `fill={tv_tensors.Mask: 255, "others": 0}`.'
     alone = isinstance(after.value, Image.Image) and len(step._sources) == 1
     repairs = [rebuild(step, fill=IGNORE if alone else {tv_tensors.Mask: IGNORE, "others": 0})]
-    severity = "note" if known else "warning"
+    severity: Severity = "note" if known else "warning"
     yield Fault("padding-adds-class", severity, at(step), message, TARGETS, fix, repairs, change.run)

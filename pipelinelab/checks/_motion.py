@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from pipelinelab.checks._alignment import companions
 from pipelinelab.checks._evidence import Evidence
@@ -16,6 +17,8 @@ from pipelinelab.tracing._values import same
 
 SHARE_DRAW = "Draw once, and apply that draw to every target; v2 does so for `tv_tensors` passed in one call."
 _MOST_PIXELS, _MOST_RUNS = 600_000, 12
+_SIDE, _ANGLES = 48, range(0, 360, 3)
+_INSIDE = np.hypot(*(np.indices((_SIDE, _SIDE)) - (_SIDE - 1) / 2)) < _SIDE / 2 - 1
 Pair = tuple[Description, Description]  # Before and after.
 
 
@@ -42,7 +45,34 @@ def mask_strays(images: Pair, masks: Pair) -> bool:
         return False
     old_mask, new_mask = (_ranked(each) for each in masks)
     fits = [_disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift)) for turn, shift in _motions(images)]
-    return bool(fits) and min(fits) > 0.15
+    return min(fits) > 0.15 if fits else _rotates_apart(images, masks)
+
+
+def _rotates_apart(images: Pair, masks: Pair) -> bool:
+    """Whether the image turned about its centre by one angle, and the mask by another."""
+    if images[0].size != images[1].size or min(images[0].size or (0,)) < 24:
+        return False
+    if any(not each.range or each.nonfinite or len(each.planes()) != 1 for each in (*images, *masks)):
+        return False
+    old, new = (_centre(each.planes()[0].mean(axis=0), Image.Resampling.BOX) for each in images)
+    likeness = np.array([correlation(_disc(old, angle), _disc(new)) for angle in _ANGLES])
+    if likeness.max() < 0.95 or likeness.max() - np.median(likeness) < 0.2:
+        return False
+    old, new = (
+        _centre(np.unique(_ranked(each), return_inverse=True)[1].reshape(each.size or ()), Image.Resampling.NEAREST)
+        for each in masks
+    )
+    misses = np.array([(_disc(old, angle) != _disc(new)).mean() for angle in _ANGLES])
+    return bool(misses[likeness > likeness.max() - 0.03].min() > 2 * misses.min() + 0.06)
+
+
+def _centre(plane: np.ndarray, resampling: Image.Resampling) -> Image.Image:
+    return ImageOps.fit(Image.fromarray(plane.astype(np.float32)), (_SIDE, _SIDE), resampling)
+
+
+def _disc(square: Image.Image, angle: int = 0) -> np.ndarray:
+    """The values that stay in view at any angle."""
+    return np.asarray(square.rotate(angle))[_INSIDE]
 
 
 def points_stay(images: Pair, points: Pair) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from pipelinelab.checks._evidence import Change, Evidence
 from pipelinelab.checks._fault import PADDING, Fault, at, named
+from pipelinelab.checks._finding import Severity
 from pipelinelab.checks._repairs import api_of, insert, rebuild
 from pipelinelab.tracing._describe import Description, times
 from pipelinelab.tracing._geometry import WARPS, sides
@@ -83,7 +84,7 @@ def _crop_pads(evidence: Evidence, change: Change) -> Iterator[Fault]:
     fix = f"Resize the shorter side to at least {max(new)} first."
     repairs = [rebuild(each, size=max(new)) for each in resized]
     repairs += [insert(change.step.path, api_of(evidence.pipeline).Resize(max(new)))]
-    severity = "warning" if shrunk or (share > 0.5 and max(old) != max(new)) else "note"
+    severity: Severity = "warning" if shrunk or (share > 0.5 and max(old) != max(new)) else "note"
     yield Fault("crop-pads", severity, at(change.step), message, PADDING, fix, repairs, change.run)
 
 
@@ -91,7 +92,7 @@ def _drowned(changes: list[Change]) -> Iterator[Fault]:
     """A warp, a fixed pad or a home-made step that leaves little of the picture, on average."""
     first = changes[0]
     if first.step.name == "Pad" and not first.target.opaque:
-        shares, limit = [each.target.padding_share for each in changes], 0.8
+        shares, limit = [each.target.padding_share for each in changes], 0.85
     elif len(changes) < _ENOUGH_DRAWS or not any(each.step._random for each in changes):
         return
     elif any(each.calls & WARPS for each in changes) and not getattr(first.step._transform, "expand", False):

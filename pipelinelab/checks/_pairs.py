@@ -1,84 +1,151 @@
 """Faults between the parts of a dataset's sample, which `__getitem__` may handle in any way at all."""
 
+import itertools
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import combinations
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from PIL import Image
+import torch
+from torchvision.transforms import InterpolationMode
 
-from pipelinelab.checks._alignment import ONE_CALL, companions, moves
+from pipelinelab.checks._alignment import ONE_CALL, companions
 from pipelinelab.checks._evidence import pictures
-from pipelinelab.checks._fault import TARGETS, Fault, Place, listed
+from pipelinelab.checks._fault import TARGETS, Fault, Place
 from pipelinelab.checks._motion import SHARE_DRAW, mask_strays, points_stay
 from pipelinelab.checks._randomness import correlation
 from pipelinelab.checks._reader import Reading
-from pipelinelab.checks._reads import Read
-from pipelinelab.checks._roles import is_picture, label_odds
-from pipelinelab.checks._uses import Chain, chains, could_be_mask, ending, is_mask
+from pipelinelab.checks._reads import Read, Use
+from pipelinelab.checks._roles import is_picture
+from pipelinelab.checks._uses import Chain, chains, ending, is_mask
 from pipelinelab.tracing._describe import Description, number, times
-from pipelinelab.tracing._geometry import GEOMETRY
+from pipelinelab.tracing._geometry import GEOMETRY, Call, move
 from pipelinelab.tracing._record import Step
+from pipelinelab.tracing._recorder import sample_of
 from pipelinelab.tracing._run import run
 from pipelinelab.tracing._structure import as_callable
-from pipelinelab.tracing._values import UNREADABLE, same
+from pipelinelab.tracing._targets import Target
+from pipelinelab.tracing._values import same, size_in_bytes
 
+_RARE_DRAWS = 40
 Blamed = tuple[Fault, Any, str]  # With the pipeline that its place is in, and that pipeline's owner.
+
+
+@dataclass(frozen=True)
+class _Route:
+    """How a chain moved its picture in one read."""
+
+    size: tuple[int, int]
+    calls: list[Call]
+    steps: list[tuple[Step, Use]]  # Those that did more than resize, random ones first.
+
+    @cached_property
+    def origins(self) -> np.ndarray:
+        """For a grid over the result, where each point came from, as a share of the input's height and width."""
+        rows, columns = (torch.linspace(1, 2, side) for side in self.size)
+        places = torch.stack(torch.meshgrid(rows, columns, indexing="ij"))
+        for call in self.calls:
+            places = move(places, call, fill=0, interpolation=InterpolationMode.NEAREST)
+        return torch.nn.functional.interpolate(places[None], (24, 24), mode="nearest-exact").numpy()
+
+    def parts_from(self, other: "_Route") -> bool:
+        ours, theirs = (
+            [
+                (call.name, {k: v for k, v in call.arguments.items() if k not in ("fill", "interpolation")})
+                for call in each.calls
+            ]
+            for each in (self, other)
+        )
+        if same(ours, theirs) or not (self.steps or other.steps):
+            return False
+        return bool((np.abs(self.origins - other.origins) > 0.02 + 1.5 / min(self.size)).mean() > 0.1)
+
+    def blamed(self, code: str, message: str) -> Blamed:
+        step, use = self.steps[0]
+        place = Place(step.path[1:] or (0,), step._transform)
+        return Fault(code, "warning", place, message, TARGETS, ONE_CALL), use.pipeline, use.owner
 
 
 def pair_faults(reading: Reading) -> Iterator[Blamed]:
     """At most one: targets that are out of line have one cause."""
     groups = [[read for read in group if not read.error] for group in reading.repeats]
-    groups = [group for group in groups if len(group[0].targets) > 1 and companions(group[0].targets)[1]]
-    if not groups:
-        return
-    for rule in (_drawn_apart, _left_behind, _strays):
-        for group in groups if rule is not _drawn_apart else [*groups, reading.good]:
-            if found := next(rule(group), None):
-                yield found
-                return
+    reads = [read for read in reading.every if not read.error]
+    with_targets = [group for group in groups if len(group[0].targets) > 1 and companions(group[0].targets)[1]]
+    found = itertools.chain(
+        _drawn_apart(reads),
+        *(_left_behind(group, reads) for group in with_targets),
+        *(_strays(group, reads) for group in with_targets),
+    )
+    return itertools.islice(found, 1)
 
 
-def _geometry(chain: Chain) -> tuple[list[Any], tuple[Step, Any, str] | None]:
-    """How a chain moved its picture in this very read, and the first random step that took part."""
-    made, culprit = [], None
+def _route(chain: Chain, seed: int | None = None) -> _Route:
+    """Runs a chain again: with the draws of its own read, or else with those of `seed`."""
+    calls, steps = [], []
     for use in (use for use in chain if not use.by_keyword):
 
-        def rewind(*values: Any, use: Any = use) -> Any:
-            use.before.restore()
-            return values[0] if len(values) == 1 else values
+        def rewind(*values: Any, use: Use = use) -> Any:
+            if seed is None:
+                use.before.restore()
+            return sample_of(values)
 
-        again = run([rewind, as_callable(use.pipeline)], use.inputs, 0)
-        made += [each for target in list(pictures(again._targets))[:1] for each in moves(target)]
-        for step in again.steps[1:]:
-            if step._random and any(call.name in GEOMETRY for each in step._targets for call in each.calls):
-                culprit = culprit or (step, use.pipeline, use.owner)
-    return made, culprit
-
-
-def _blamed(code: str, culprit: tuple[Step, Any, str], message: str, fix: str) -> Blamed:
-    step, pipeline, owner = culprit
-    return Fault(code, "warning", Place(step.path[1:] or (0,), step._transform), message, TARGETS, fix), pipeline, owner
+        for step in run([rewind, as_callable(use.pipeline)], use.inputs, seed or 0).steps[1:]:
+            made = [call for each in list(pictures(step._targets))[:1] for call in each.calls if call.name in GEOMETRY]
+            calls += made
+            steps += [(step, use)] * any(call.name != "resize" for call in made)
+    size = next(pictures(chain[0].sources)).about.size or (1, 1)
+    return _Route(size, calls, sorted(steps, key=lambda each: not each[0]._random))
 
 
-def _drawn_apart(group: list[Read]) -> Iterator[Blamed]:
-    for read in group:
-        lone = [chain for chain in chains(read) if len(list(pictures(chain[0].sources))) == 1]
-        for first, second in combinations(lone[:4], 2):
-            one, other = (next(pictures(chain[0].sources)).about for chain in (first, second))
-            masked = is_mask(read, first) != is_mask(read, second)
-            if one.size != other.size or not (masked or (len(lone) == 2 and _belong_together(one, other))):
-                continue
-            if not (_ends_there(read, first) and _ends_there(read, second)):
-                continue
-            (ours, culprit), (theirs, second_culprit) = _geometry(first), _geometry(second)
-            if (culprit := culprit or second_culprit) and not same(ours, theirs):
-                partner = "mask" if masked else "picture that goes with it"
-                message = (
-                    f"does not move the image and the {partner} alike: each call draws anew, so they no longer line up."
+def _partners(read: Read) -> Iterator[tuple[Chain, Chain, str]]:
+    """Chains that ran on pictures which have to stay in line, and what to call those."""
+    lone = [chain for chain in chains(read) if len(list(pictures(chain[0].sources))) == 1]
+    stacked = any(
+        len(each.about.shape or ()) == 4 and len(lone) in (each.about.shape or ())[:2] for each in read.targets
+    )
+    lone = lone if stacked else [chain for chain in lone if _ends_there(read, chain)]
+    for first, second in itertools.combinations(lone[:4], 2):
+        one, other = (next(pictures(chain[0].sources)).about for chain in (first, second))
+        if one.size != other.size or not (one.range and other.range) or same(one.value, other.value):
+            continue
+        if stacked and len(lone) > 2 and correlation(_grey(one), _grey(other)) > 0.7:
+            yield first, second, "the frames of a clip"
+        elif is_mask(read, first) != is_mask(read, second):
+            yield first, second, "the image and its mask"
+        elif len(lone) == 2 and _belong_together(one, other):
+            yield first, second, "the image and the picture that goes with it"
+
+
+def _drawn_apart(reads: list[Read]) -> Iterator[Blamed]:
+    for read in reads:
+        for first, second, who in _partners(read):
+            routes = [_route(first), _route(second)]
+            if read is reads[0] and not _share_draws(first, second):  # Some steps fire too seldom for a few reads.
+                trials = ([_route(first, seed), _route(second, seed + 1)] for seed in range(1, _RARE_DRAWS, 2))
+                routes = next(
+                    (each for each in itertools.chain([routes], trials) if each[0].parts_from(each[1])), routes
                 )
-                yield _blamed("separate-draws", culprit, message, ONE_CALL)
+            if routes[0].parts_from(routes[1]):
+                route = min(routes, key=lambda each: (not each.steps, not any(step._random for step, _ in each.steps)))
+                by_draw = route.steps[0][0]._random
+                sizes = {next(pictures(chain[-1].targets)).about.size for chain in (first, second)}
+                if by_draw or len(sizes) == 1:
+                    reason = ": each call draws anew" if by_draw else ""
+                    yield route.blamed(
+                        "separate-draws", f"does not move {who} alike{reason}, so they no longer line up."
+                    )
+
+
+def _share_draws(first: Chain, second: Chain) -> bool:
+    """Whether the dataset put torch's generator back between the two, or there is nothing to draw."""
+    starts = [{use.before.torch for use in chain if use.after != use.before} for chain in (first, second)]
+    small = size_in_bytes(first[0].inputs) < 2e6
+    return not small or not (starts[0] or starts[1]) or bool(starts[0] & starts[1])
+
+
+def _grey(about: Description) -> np.ndarray:
+    return about.planes()[0].astype(np.float32).mean(axis=0)
 
 
 def _ends_there(read: Read, chain: Chain) -> bool:
@@ -92,40 +159,49 @@ def _ends_there(read: Read, chain: Chain) -> bool:
 
 def _belong_together(one: Description, other: Description) -> bool:
     """Whether two pictures are an input and its dense target, and neither two views nor two unrelated pictures."""
-    if not (one.range and other.range) or same(one.value, other.value):
-        return False
-    if one.channels != other.channels and 1 in (one.channels, other.channels) and "PIL L" not in (one.type, other.type):
-        return True
-    planes = [each.planes()[0].astype(np.float32).mean(axis=0) for each in (one, other)]
-    return (
-        correlation(*planes) > 0.7
-        and correlation(*(np.diff(plane) for plane in planes)) > 0.2
-        and min(planes[0].shape) > 28
-    )
+    planes = [_grey(one), _grey(other)]
+    if one.channels != other.channels:
+        return 1 in (one.channels, other.channels)
+    shades = sorted(len(np.unique(plane)) for plane in planes)
+    if one.channels == 3 and 1 < shades[0] <= 32 and shades[1] > 200:
+        return True  # A mask in colours.
+    detailed = correlation(*(np.diff(plane) for plane in planes)) > 0.2 and min(planes[0].shape) > 28
+    return correlation(*planes) > 0.7 and detailed
 
 
-def _left_behind(group: list[Read]) -> Iterator[Blamed]:
+def _left_behind(group: list[Read], reads: list[Read]) -> Iterator[Blamed]:
     """The image moves from read to read, and a mask or coordinates stay the same."""
     image, roles = companions(group[0].targets)
-    for target, role in roles.items():
-        values = [next((each for each in read.targets if each.key == target.key), None) for read in group]
-        still = all(each and same(each.value, target.value) for each in values)
-        if not still or role == "image" or (is_picture(target) and len(target.about.labels) < 2):
+    firsts = [chain for read in group for chain in chains(read)[:1] if len(chain[0].sources) == 1]
+    for target, role in roles.items() if firsts and image else ():
+        if role == "image" or not _is_constant(target, group) or (is_picture(target) and len(target.about.labels) < 2):
             continue
-        firsts = [chain for read in group for chain in chains(read)[:1] if len(chain[0].sources) == 1]
-        found = [_geometry(chain) for chain in firsts]
-        culprit = next((each for _, each in found if each), None)
-        if culprit and any(not same(made, found[0][0]) for made, _ in found):
+        if _is_stencil(target, reads):
+            continue
+        routes = [_route(chain) for chain in firsts]
+        moved = [route for route in routes if route.steps and route.steps[0][0]._random]
+        if moved and any(moved[0].parts_from(route) for route in routes):
             message = f"moves the image at random, and leaves the {target.name} of {group[0].name} as before."
-            yield _blamed("target-left-behind", culprit, message, ONE_CALL)
-        elif image and role == "boxes" and firsts and _overflow(firsts[0], image.about, target.about):
-            before = next(pictures(firsts[0][0].sources)).about
+            yield moved[0].blamed("target-left-behind", message)
+        elif image and role == "boxes" and _overflow(firsts[0], image.about, target.about):
             message = (
-                f"The image of {group[0].name} goes from {times(before.size)} to {times(image.about.size)} in "
+                f"The image of {group[0].name} goes from {times(routes[0].size)} to {times(image.about.size)} in "
                 f"{firsts[0][0].owner}, but its {target.name} still reach {number((target.about.range or (0, 0))[1])}."
             )
             fix = "Pass image and boxes to one v2 call, with the boxes wrapped in `tv_tensors.BoundingBoxes`."
             yield Fault("target-left-behind", "warning", None, message, TARGETS, fix), None, ""
+
+
+def _is_stencil(target: Target, reads: list[Read]) -> bool:
+    """One mask for the network's input, such as a hole to fill, which never had the photograph's size."""
+    sizes = {each.about.size for use in reads[0].uses for each in pictures(use.sources)}
+    return is_picture(target) and bool(sizes) and target.about.size not in sizes and _is_constant(target, reads)
+
+
+def _is_constant(target: Target, reads: list[Read]) -> bool:
+    return all(
+        any(each.key == target.key and same(each.value, target.value) for each in read.targets) for read in reads
+    )
 
 
 def _overflow(chain: Chain, image: Description, boxes: Description) -> bool:
@@ -133,39 +209,20 @@ def _overflow(chain: Chain, image: Description, boxes: Description) -> bool:
     return bool(boxes.range and image.size and before != image.size and boxes.range[1] > 1.05 * max(image.size) + 1)
 
 
-def _strays(group: list[Read]) -> Iterator[Blamed]:
+def _strays(group: list[Read], reads: list[Read]) -> Iterator[Blamed]:
     """From pixels alone: between two reads of one sample the image moved, and a target did not move with it."""
     image, roles = companions(group[0].targets)
     for read in group[1:]:
         later = {each.key: each.about for each in read.targets}
         for target, role in roles.items():
-            if image and role != "image" and image.key in later and target.key in later:
+            if (
+                image
+                and role != "image"
+                and image.key in later
+                and target.key in later
+                and not _is_stencil(target, reads)
+            ):
                 test = mask_strays if is_picture(target) else points_stay
                 if test((image.about, later[image.key]), (target.about, later[target.key])):
                     message = f"The dataset moves the {image.name} and the {target.name} of {read.name} differently."
                     yield Fault("separate-draws", "warning", None, message, TARGETS, SHARE_DRAW), None, ""
-
-
-def label_faults(reading: Reading) -> Iterator[Fault]:
-    """Compares the mask that a sample holds with the file that it came from, whatever code lay between."""
-    for read in (read for read in reading.good[:6] if len(read.files) == 2):
-        found = list(pictures(read.targets))
-        if len(found) != 2 or found[1].about.channels != 1:
-            continue
-        with suppress(*UNREADABLE), Image.open(read.files[0]) as image, Image.open(read.files[1]) as file:
-            stored, final = Description(file), found[1].about
-            if label_odds(stored) == "no" or could_be_mask(Description(image)) or len(stored.labels) < 2:
-                continue
-            old, new = (listed([number(label) for label in each.labels], 6) for each in (stored, final))
-            change = f"The mask of {read.name} has labels {old} in its file, and {new} in the sample"
-            if len(final.labels) > len(stored.labels) + 2 and final.size != stored.size:
-                fix = "Resize masks with nearest-neighbour interpolation. Pillow's and OpenCV's defaults blend."
-                yield Fault("labels-blended", "warning", None, f"{change}: resizing has blended them.", TARGETS, fix)
-                return
-            small = [label for label in stored.labels if 0 < label < 32]
-            if small and (
-                len(final.labels) == 1 and final.size == stored.size or np.isclose(final.labels, small[0] / 255).any()
-            ):
-                fix = "Do not divide a mask of class numbers by 255: `torch.as_tensor(np.array(mask)).long()`."
-                yield Fault("labels-scaled", "warning", None, f"{change}.", TARGETS, fix)
-                return

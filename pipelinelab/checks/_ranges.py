@@ -24,7 +24,7 @@ _SCALE = "Convert from uint8 with `ToTensor()` or `v2.ToDtype(torch.float32, sca
 
 def range_faults(evidence: Evidence) -> Iterator[Fault]:
     spoiled: set[Target] = set()
-    rules = (_not_finite, _scaled_twice, _truncated, _wrong_statistics, _clamped, _inflated)
+    rules = (_not_finite, _wrong_statistics, _scaled_twice, _normalized_twice, _truncated, _clamped, _inflated)
     for change in evidence.photo_changes:
         if root(change.target) in spoiled or not (change.before.is_float or change.after.is_float or _converts(change)):
             continue
@@ -44,9 +44,7 @@ def _span(about: Description) -> tuple[float, float]:
 def _contrast(about: Description) -> float:
     """The widest range within one channel. Normalize moves the channels apart, even if each is flat."""
     planes = about.planes()
-    return (
-        float(np.ptp(planes.astype(np.float32), axis=(0, 2, 3)).max()) if planes.size else float(np.ptp(_span(about)))
-    )
+    return float(np.ptp(planes.astype(float), axis=(0, 2, 3)).max() if planes.size else np.ptp(_span(about)))
 
 
 def _converts(change: Change) -> bool:
@@ -97,28 +95,43 @@ def _not_finite(evidence: Evidence, change: Change) -> Iterator[Fault]:
     yield Fault("not-finite", "warning", place, message, SILENT, fix, run=change.run)
 
 
+def _gain(change: Change) -> tuple[float, float]:
+    """The factor and the offset that lead from the old range to the new."""
+    (low, high), (new_low, new_high) = _span(change.before), _span(change.after)
+    factor = (new_high - new_low) / (high - low) if high > low else 1.0
+    return factor, new_low - factor * low
+
+
 def _scaled_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
-    old, new = (max(map(abs, _span(about))) for about in (change.before, change.after))
-    if not 0 < new < old / 200 or not change.after.is_float:
+    before, step, factor = change.before, change.step, _gain(change)[0]
+    if not (0 < factor < 1 / 120 and change.after.is_float and _contrast(evidence.ending(change)) < 0.2):
         return
-    faint = _contrast(evidence.ending(change)) < 0.2
-    message = f"takes values of {change.before.range_text} down to {change.after.range_text}"
-    if change.before.is_float and old <= 3 and new > old / 300 and not _is_whole(change.before) and faint:
+    message = f"takes values of {before.range_text} down to {change.after.range_text}"
+    if before.is_float and _span(before)[1] <= 3 and factor > 1 / 300 and not _is_whole(before):
         fix = "Remove the second division: `ToTensor` and `ToDtype(scale=True)` already divide by 255."
-        message += ". They were scaled already, so the picture is now almost black."
-        yield Fault(
-            "scaled-twice", "warning", at(change.step), message, SILENT, fix, [put(change.step.path)], change.run
-        )
-    elif (
-        change.before.dtype in ("int16", "int32", "int64")
-        and old <= 65535
-        and new < old / 30_000
-        and new < 0.01
-        and faint
-    ):
-        message += f": it divides by the largest {change.before.dtype}, not by 255."
-        fix, repairs = "Convert the picture to uint8 first.", [insert(change.step.path, as_uint8)]
-        yield Fault("scaled-by-dtype", "warning", at(change.step), message, SILENT, fix, repairs, change.run)
+        message += ". They were scaled already, so almost no contrast is left."
+        yield Fault("scaled-twice", "warning", at(step), message, SILENT, fix, [put(step.path)], change.run)
+    elif before.dtype in ("int16", "int32", "int64") and factor < 1 / 30_000 and _span(change.after)[1] < 0.01:
+        message += f": it divides by the largest {before.dtype}, not by 255."
+        repairs = [insert(step.path, as_uint8)] if _span(before)[1] <= 255 else []
+        fix = "Convert the picture to uint8 first, or divide by its largest possible value yourself."
+        yield Fault("scaled-by-dtype", "warning", at(step), message, SILENT, fix, repairs, change.run)
+
+
+def _normalized_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
+    (low, high), (factor, offset), step = _span(change.before), _gain(change), change.step
+    by_hand = change.target.opaque and not step._random and factor > 1.5 and offset < -0.5 and low < -_SLACK
+    if not change.before.is_float or not (_is_for_unit_scale(change) or by_hand):
+        return
+    if by_hand and (change.before.shape != change.after.shape or abs(float(change.after.numbers().mean())) < 0.05):
+        return  # Standardised by its own mean.
+    first, history = _centred_by(evidence, change.source), evidence.history(change.source)
+    came_centred = not by_hand and change.before.channels == 3 and -2.2 < low < -_SLACK and high < 2.7
+    if first or (came_centred and _span(root(change.target).about)[0] < -_SLACK and not any(map(_statistics, history))):
+        origin = f"{named(first.step)} has normalised" if first else f"runs from {change.before.range_text}"
+        message = f"normalises a picture that {origin} already: the result is {change.after.range_text}."
+        fix = "Normalise once."
+        yield Fault("normalized-twice", "warning", at(step), message, SILENT, fix, [put(step.path)], change.run)
 
 
 def _truncated(evidence: Evidence, change: Change) -> Iterator[Fault]:
@@ -139,10 +152,7 @@ def _wrong_statistics(evidence: Evidence, change: Change) -> Iterator[Fault]:
         return
     (mean, std), (low, high), step, run = found, _span(change.before), change.step, change.run
     result = f"the result is {change.after.range_text}"
-    if _is_for_unit_scale(change) and (first := _centred_by(evidence, change.source)):
-        message = f"normalises a picture that {named(first.step)} has normalised already: {result}."
-        yield Fault("normalized-twice", "warning", at(step), message, SILENT, "Keep one.", [put(step.path)], run)
-    elif _is_for_unit_scale(change) and high > 2 and (high - mean.max()) / std.max() > 20:
+    if _is_for_unit_scale(change) and high > 2 and (high - mean.max()) / std.max() > 20:
         yield _not_scaled(evidence, change, f"{named(step)} has statistics for 0 to 1, so {result}")
     elif mean.min() > 5 and low >= 0 and 0 < high <= 1 and not _is_whole(change.before):
         message = f"has statistics for 0 to 255, but is given {change.before.range_text}, so {result}."
@@ -202,6 +212,8 @@ def _left_unscaled(evidence: Evidence, target: Target) -> Iterator[Fault]:
             continue
         (low, high), ending = _span(change.after), evidence.ending(change)
         later = evidence.history(target)[evidence.history(target).index(change) + 1 :]
+        if change.after.dtype in ("uint16", "int16") and not ending.is_float and mask_odds(target) == "no":
+            yield _not_scaled(evidence, change, "", cause=change)
         if low < 0 or high <= 2 or _span(ending)[0] < 0 or _span(ending)[1] <= max(2, high / 20):
             continue
         if any(_statistics(each) for each in later) or mask_odds(target) != "no":

@@ -86,7 +86,8 @@ def _repeated(reading: Reading, first: Read) -> list[Read]:
     """The second read and the last have the same seed, and start from the same state of every generator."""
     group = [first]
     reading.twin.rewind()
-    for seed in range(_REPEATS):
+    several = sum(each.about.shape is not None for each in first.targets) > 1
+    for seed in range(_REPEATS if several or reading.count < _REPEATS else 2):
         group.append(reading.read(first.index, 1000 + 100 * len(reading.repeats) + seed))
         if (len(group) > 3 and len(group) * _weight(first) > _REPEAT_BYTES) or group[-1].error:
             break

@@ -107,6 +107,10 @@ def as_uint8(image: Any) -> Any:
     return image.to(torch.uint8) if isinstance(image, torch.Tensor) else np.asarray(image).astype(np.uint8)
 
 
+def times_255(array: np.ndarray) -> np.ndarray:
+    return (array * 255).round().astype(np.uint8)
+
+
 def divide_by_255(image: torch.Tensor) -> torch.Tensor:
     return image / 255
 

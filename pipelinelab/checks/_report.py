@@ -53,7 +53,7 @@ class Notes:
 
     def ran(self, evidence: Evidence, owner: str = "the pipeline") -> None:
         runs, samples = counted(evidence.draws, "run"), counted(evidence.inputs, "sample")
-        self.covered.append(f"Steps: followed {owner} through {runs} on {samples}.")
+        self.covered.append(f"Steps: ran {owner} on {samples}, and recorded {runs} step by step.")
         if evidence.idle:
             self.not_covered.append(f"Step {listed(evidence.idle)} of {owner}, which no draw picked.")
         if all(run.error for run in evidence.runs) and not any(each.fixed is not None for each in self.findings):

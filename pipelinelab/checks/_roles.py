@@ -41,7 +41,9 @@ def mask_odds(target: Target) -> Odds:
 
 def label_odds(about: Description) -> Odds:
     """From values alone. A photograph, however dark, shades from one level to the next, and a mask jumps."""
-    if about.channels != 1 or about.is_float or not about.range or len(about.labels) > _MOST_CLASSES:
+    if about.channels != 1 or not about.range or (about.is_float and not _holds_whole_numbers(about)):
+        return "no"
+    if len(about.labels) > _MOST_CLASSES:
         return "no"
     classes = [label for label in about.labels if label != IGNORE]
     if len(classes) < 2:
@@ -51,11 +53,20 @@ def label_odds(about: Description) -> Odds:
     edges = jumps[jumps > 0]
     flat, abrupt = edges.size < 0.15 * jumps.size, (edges > 1).sum() > 0.5 * edges.size
     gapped = 2 * len(classes) <= classes[-1] - classes[0]
-    if classes[-1] < _NEARLY_BLACK and abrupt and (flat or gapped):
+    few, clean = len(classes) <= _FEW_CLASSES, not _speckled(plane)
+    if classes[-1] < _NEARLY_BLACK and abrupt and (flat or gapped) and (few or clean):
         return "sure"
-    if classes[-1] < _FEW_CLASSES and flat and not _speckled(plane):
+    if classes[-1] < _FEW_CLASSES and flat and clean:
         return "sure"
-    return "maybe" if len(classes) <= _FEW_CLASSES or (abrupt and flat) else "no"
+    return "maybe" if few or (abrupt and flat and clean) else "no"
+
+
+def _holds_whole_numbers(about: Description) -> bool:
+    """Floats of 0 and 1 alone are as likely a black and white picture."""
+    if not about.range or about.range[1] < 2 or about.nonfinite:
+        return False
+    numbers = about.numbers().ravel()[::7]
+    return bool((numbers == np.round(numbers)).all())
 
 
 def _speckled(plane: np.ndarray) -> bool:

@@ -51,7 +51,7 @@ class Scan:
         if len(kinds) > _MOST_KINDS:
             modes = {(each.mode, each.orientation): each for each in reversed(kinds)}.values()
             measures = (min, max, lambda size: size[0], lambda size: size[1], lambda size: size[0] / size[1])
-            ordered = [sorted(kinds, key=lambda each: measure(each.size)) for measure in measures]  # type: ignore[operator]
+            ordered = [sorted(kinds, key=lambda each: measure(each.size)) for measure in measures]
             extremes = [each[end] for each in ordered for end in (0, -1)]
             spread = kinds[:: len(kinds) // _MOST_KINDS]
             kinds = list(dict.fromkeys([kinds[0], *modes, *extremes, *spread]))[:_MOST_KINDS]

@@ -14,10 +14,11 @@ from pipelinelab.checks._finding import Severity
 from pipelinelab.checks._in_place import COPY_FIRST
 from pipelinelab.checks._randomness import RESEEDS, reseeded
 from pipelinelab.checks._reader import Reading
-from pipelinelab.checks._reads import Held
+from pipelinelab.checks._reads import Held, Read, Use
 from pipelinelab.checks._twin import Dice, Twin, is_users
+from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._structure import walk
-from pipelinelab.tracing._values import leaves, same
+from pipelinelab.tracing._values import PIXELS, leaves, same
 
 _PER_WORKER = {"get_worker_info", "initial_seed", "getpid"}
 
@@ -71,7 +72,7 @@ def _codes(thing: Any) -> list[CodeType]:
     members += [member for base in type(thing).__mro__ if is_users(base) for member in vars(base).values()]
     functions = [each for member in members if hasattr(each := getattr(member, "fget", member), "__code__")]
     helpers = [each.__globals__.get(name) for each in functions for name in each.__code__.co_names]
-    codes = [each.__code__ for each in [*functions, *helpers] if hasattr(each, "__code__") and is_users(each)]  # type: ignore[union-attr]
+    codes = [each.__code__ for each in [*functions, *helpers] if hasattr(each, "__code__") and is_users(each)]
     for code in codes:
         codes.extend(each for each in code.co_consts if isinstance(each, CodeType))
     return codes
@@ -89,12 +90,18 @@ def drifted(reading: Reading) -> str | None:
         wrote = any(use.wrote for read in group for use in read.uses)
         if wrote and reading.twin.shares_pixels:
             return "its stored data"
-        if not (same(first.output, last.output) and same(*given)):
+        if not same(_data([first.output, given[0]]), _data([last.output, given[1]])):
             if place := reading.twin.changed():
                 return f"`{place}`"
-            if wrote or not same(first.result, first.output):
+            again = any(old.key == new.key and old.feeds(new.live) for old in group[-2].uses for new in last.uses)
+            if wrote or again or not same(_data(first.result), _data(first.output)):
                 return "its cache"
     return None
+
+
+def _data(value: Any) -> list[Any]:
+    """The parts that can be compared by value."""
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, (*PIXELS, list))]
 
 
 def drift_fault(what: str) -> Fault:
@@ -135,24 +142,19 @@ def unused_faults(reading: Reading, loader: DataLoader | None) -> Iterator[Fault
     if loader is not None and callable(vars(loader).get("transform")):
         message = "`loader.transform` is never run: a `DataLoader` does not look at that attribute."
         yield Fault("transform-ignored", "warning", None, message, SILENT, "Give it to the dataset.")
-    for read in reading.good[:1]:
-        kept = {id(leaf) for _, leaf in leaves(read.result)}
-        for use in read.uses:
-            given = [leaf for _, leaf in leaves(use.live) if id(leaf) in kept and any(pictures(use.sources))]
-            alone = len(list(pictures(read.targets))) == 1 == len(list(pictures(use.sources)))
-            if (
-                given
-                and alone
-                and not use.by_keyword
-                and not use.feeds(read.result)
-                and not use.wrote
-                and len(read.targets) <= 2
-            ):
-                if not same(use.output, use.inputs[0]) and hasattr(given[0], "size"):
-                    message = f"The result of {use.owner} is thrown away: {read.name} still holds what it was given."
-                    fix = "A transform returns a new picture: write `image = transform(image)`."
-                    yield Fault("transform-ignored", "warning", None, message, SILENT, fix)
-                    return
+    discarded = [(read, use) for read in reading.good for use in read.uses if _is_discarded(read, use)]
+    for read, use in discarded[:1]:
+        message = f"The result of {use.owner} is thrown away: {read.name} still holds what it was given."
+        fix = "A transform returns a new picture: write `image = transform(image)`."
+        yield Fault("transform-ignored", "warning", None, message, SILENT, fix)
+
+
+def _is_discarded(read: Read, use: Use) -> bool:
+    """Whether the only picture in a sample is the very one that went into a transform, and not what came out."""
+    kept = [leaf for _, leaf in leaves(read.result) if Description(leaf).layout]
+    if len(kept) != 1 or len(use.live) != 1 or use.wrote or not any(pictures(use.targets)):
+        return False
+    return kept[0] is use.live[0] and not same(use.output, use.inputs[0])
 
 
 def _never_read(held: Held) -> bool:

@@ -17,6 +17,7 @@ from pipelinelab.checks._roles import label_odds
 from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._structure import children
 from pipelinelab.tracing._targets import Target
+from pipelinelab.tracing._values import leaves
 
 Chain = list[Use]  # Each use is given what the one before it returned.
 _MASK_WORDS = ("mask", "target", "label", "seg", "gt")
@@ -153,6 +154,9 @@ def _reaches_output(read: Read, chain: Chain) -> bool:
 def ending(read: Read, chain: Chain) -> Target | None:
     """The part of the sample that a chain's first picture became."""
     found, made = list(pictures(read.targets)), next(pictures(chain[-1].targets), None)
+    keys = [key for key, leaf in leaves(read.result) if chain[-1].feeds(leaf)]
+    if itself := [each for each in found if each.key in keys]:
+        return itself[0]
     alike = [each for each in found if made and each.about.size == made.about.size] or found
     alike = [each for each in alike if made and each.about.channels == made.about.channels] or alike
     if len(alike) > 1:

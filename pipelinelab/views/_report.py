@@ -11,6 +11,7 @@ from pipelinelab.tracing._source import source
 from pipelinelab.views._blocks import MARKS, Block, Card, Code, Heading, Text, Tone, clipped
 from pipelinelab.views._filmstrip import result_card
 from pipelinelab.views._html import page
+from pipelinelab.views._pictures import BOX
 from pipelinelab.views._still import bundle
 
 _TONES: dict[str, Tone] = {"error": "bad", "warning": "warning", "note": "plain"}
@@ -74,8 +75,9 @@ def _proof(report: Report, findings: list[Finding]) -> list[Block]:
         Text(f"On the same samples, `.findings[{report.findings.index(first)}].fixed` is free of {codes}:"),
         Code(source(first.fixed, "fixed").rstrip()),
     ]
-    if first._proof:
-        blocks += [result_card(title, run) for title, run in zip(("Before", "After"), first._proof, strict=True)]
+    proofs = {id(each._proof[0].inputs): (each.code, each._proof) for each in reversed(findings) if each._proof}
+    for code, (before, after) in list(proofs.values())[::-1][:_MOST_PROOFS]:
+        blocks += [result_card("Before", before, BOX, code), result_card("After", after)]
     return blocks
 
 
