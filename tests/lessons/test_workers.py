@@ -125,12 +125,12 @@ def test_an_interrupt_keeps_the_finished_runs_and_the_rest_give_the_notebooks_ta
     assert entries(lab) == {kind: on_this_platform(kept, kept, sent, sent) for kind, kept, sent in stated}
 
 
-@pytest.mark.skipif(METHODS[0] != "fork", reason="the default start method is not fork")
-def test_main_worker_works_when_it_is_called_directly(tmp_path):
+def test_called_directly_main_worker_works_where_the_default_is_fork(tmp_path):
     script = source_with("/launched.py").split("\n", 2)[2].replace("mp.spawn(main_worker)", "main_worker(0)")
     (tmp_path / "direct.py").write_text(script, encoding="utf-8")
     shown = repr(lesson.run(tmp_path / "direct.py"))
-    assert shown == "The start method in main_worker is fork\n✓ The script ran to its end."
+    ending = "✓ The script ran to its end." if METHODS[0] == "fork" else "✗ Fails while pickling"
+    assert shown.startswith(f"The start method in main_worker is {METHODS[0]}\n{ending}")
 
 
 @pytest.mark.parametrize(
