@@ -13,7 +13,7 @@ from pipelinelab.checks._report import Notes, Report
 from pipelinelab.checks._samples import samples_from
 from pipelinelab.checks._state import generator_faults, running_dice
 from pipelinelab.checks._twin import Twin
-from pipelinelab.checks._workers import worker_findings
+from pipelinelab.checks._workers import SUCCESS, worker_findings
 from pipelinelab.tracing._progress import reporting
 from pipelinelab.tracing._random import seeded
 from pipelinelab.tracing._run import run
@@ -40,7 +40,7 @@ def check(subject: Any, samples: Any = None, *, decode: bool = False) -> Report:
         workers, covered = worker_findings(subject)
         with seeded(0):
             if isinstance(subject, DataLoader):
-                check_dataset(subject.dataset, subject, decode, notes)
+                check_dataset(subject.dataset, subject, decode, notes, any(SUCCESS in line for line in covered))
             elif is_data:
                 check_dataset(subject, None, decode, notes)
             else:

@@ -71,7 +71,10 @@ def _real_batches(reading: Reading, loader: DataLoader, suspects: list[Read]) ->
     with seeded(0):
         sampler = reading.twin.of(loader.batch_sampler, "batch_sampler")
         batches = [] if isinstance(sampler, Iterator) else list(islice(sampler, None if suspects else _MOST_BATCHES))
-    groups = [[reading.read(index, 0) for index in batch[:_MOST_READ]] for batch in batches]
+    groups = [
+        [reading.read_key(index) if reading.keys else reading.read(index, 0) for index in batch[:_MOST_READ]]
+        for batch in batches
+    ]
     return [group for group in groups if group and not any(read.error for read in group)]
 
 
@@ -97,6 +100,8 @@ def _is_reversed(sample: Any) -> bool:
 def _explained(reading: Reading, function: Any, group: list[Read], batch: Read, name: str) -> Iterator[Fault]:
     assert batch.error
     found = [each for each in obstacles([read.targets for read in group]) if _stops(reading, function, group, each)]
+    loose = [each.parts for each in found if each.kind == "type"]
+    found = [each for each in found if each.kind == "type" or each.parts not in loose]  # It met no transform at all.
     names = [read.name for read in group]
     yield from (obstacle.fault(names) for obstacle in found)
     if not found and is_about_strides(batch.error):

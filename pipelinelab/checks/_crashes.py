@@ -62,7 +62,7 @@ def crash_faults(evidence: Evidence) -> Iterator[Fault]:
         seen.add(step and step.path)
         causes = list(_causes(evidence, run, step))
         for fault in [*sorted(causes, key=lambda fault: fault.guess), _unexplained(evidence, run, step)]:
-            yield replace(fault, message=fault.message + _how_often(evidence, run))
+            yield replace(fault, message=fault.message + _how_often(evidence, run, fault.message))
 
 
 def _causes(evidence: Evidence, run: Trace, step: Step | None) -> Iterator[Fault]:
@@ -81,10 +81,12 @@ def _causes(evidence: Evidence, run: Trace, step: Step | None) -> Iterator[Fault
         yield from rule(evidence, run, step, given[0])
 
 
-def _how_often(evidence: Evidence, run: Trace) -> str:
+def _how_often(evidence: Evidence, run: Trace, message: str) -> str:
     sample = evidence.samples[run]
     if any(not other.error for other, its in evidence.samples.items() if its is sample):
         return " It raises only on some draws, so one trial run can miss it."
+    if sample.name.lower() not in message.lower() and not all(other.error for other in evidence.runs):
+        return f" It raises for {sample.name}, and not for every sample."
     return ""
 
 
@@ -180,6 +182,10 @@ def _crop_too_large(evidence: Evidence, run: Trace, step: Step, given: Target) -
             yield Fault("crop-too-large", "error", at(step), message, PADDING, fix, repairs, run, not sure)
 
 
+def _fits_a_byte(given: Target) -> bool:
+    return given.about.range is not None and given.about.range[0] >= 0 and given.about.range[1] <= 255
+
+
 def _not_a_tensor_yet(evidence: Evidence, run: Trace, step: Step, given: Target) -> Iterator[Fault]:
     pipeline, builtin, about = evidence.pipeline, is_builtin(step._transform), given.about
     is_array = isinstance(about.value, np.ndarray)
@@ -194,7 +200,7 @@ def _not_a_tensor_yet(evidence: Evidence, run: Trace, step: Step, given: Target)
                 "needs-uint8", "error", at(step), message, SILENT, fix, [insert(step.path, as_uint8)], run, True
             )
         return
-    if is_array and not builtin and about.dtype != "uint8":
+    if is_array and not builtin and about.dtype != "uint8" and _fits_a_byte(given):
         message, fix = f"works on uint8 arrays, and is given {about}.", "Scale to 0 to 255, then `astype(np.uint8)`."
         repair = insert(step.path, as_uint8 if (about.range or (0, 0))[1] > 1 else times_255)
         yield Fault("needs-uint8", "error", at(step), message, SILENT, fix, [repair], run, guess=True)
@@ -237,6 +243,7 @@ def _wrong_tensor(evidence: Evidence, run: Trace, step: Step, given: Target) -> 
         sure = builtin and step.name in _FLOAT_TENSORS_ONLY
         fix = "Scale to floats first, with `ToTensor()` or `v2.ToDtype(torch.float32, scale=True)`."
         repairs = [insert(step.path, *([] if about.dtype == "uint8" else [as_uint8]), to_float(pipeline))]
+        repairs = repairs if _fits_a_byte(given) else []
         later = [path for path, node in walk(pipeline) if name_of(node) in ("ToDtype", "ConvertImageDtype")]
         repairs = [*(move(step.path, path) for path in later if path > step.path), *repairs]
         message = f"gives {about}, but {named(step)} needs floats." if made else f"needs floats, and is given {about}."

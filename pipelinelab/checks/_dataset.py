@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
-from torch.utils.data import DataLoader, IterableDataset, SubsetRandomSampler
+from torch.utils.data import BatchSampler, DataLoader, IterableDataset, SubsetRandomSampler
 from torchvision.datasets import DatasetFolder
 
 from pipelinelab.checks._between import crash_fault, label_faults, reshape_faults, value_faults
@@ -52,27 +53,51 @@ _CAUSES = {
     "target-left-behind": {"separate-draws"},
     "labels-blended": {"labels-scaled", "labels-recoloured"},
 }
+_MOST_KEYS = 256
 _UNSTACKABLE = {"sizes-differ", "channels-differ", "not-a-tensor"}
 
 
-def check_dataset(dataset: Any, loader: DataLoader | None, decode: bool, notes: Notes) -> None:
-    indices = _indices(dataset, loader)
+def check_dataset(
+    dataset: Any, loader: DataLoader | None, decode: bool, notes: Notes, works_in_worker: bool = False
+) -> None:
     with Twin() as twin:
         copy = twin.of(dataset, "dataset")
         if twin.spent:
             notes.not_covered.append(f"The samples: reading any would use up the iterator at `{twin.spent[0]}`.")
             return
-        reading = read_dataset(copy, twin, indices, decode)
+        keys = _keys(loader, twin)
+        reading = read_dataset(copy, twin, range(len(keys)) if keys else _indices(dataset, loader), keys, decode)
         if not reading.reads:
             raise ValueError(f"This {type(dataset).__name__} yields no samples, so there is nothing to check.")
+        if works_in_worker and all(read.error and not read.uses for read in reading.reads):
+            notes.not_covered.append("The samples: they can be read only inside a worker, where no step can be seen.")
+            return
         _judge(reading, loader, notes)
+
+
+def _keys(loader: DataLoader | None, twin: Twin) -> list[Any]:
+    """The first things that a sampler asks for, if they are names, pairs or lists rather than positions."""
+    if loader is None or isinstance(loader.dataset, IterableDataset):
+        return []
+    whole_batches = loader.batch_size is None and loader.batch_sampler is not None
+    sampler = loader.batch_sampler if whole_batches else loader.sampler
+    if (
+        type(sampler).__module__.startswith("torch.")
+        and not isinstance(sampler, BatchSampler)
+        or isinstance(sampler, Iterator)
+    ):
+        return []
+    drawn = iter(twin.of(sampler, "sampler"))
+    keys = list(islice(chain.from_iterable(drawn) if whole_batches else drawn, _MOST_KEYS))
+    by_position = all(hasattr(key, "__index__") for key in keys) and hasattr(loader.dataset, "__len__")
+    return [] if by_position and all(key < len(loader.dataset) for key in keys) else keys  # type: ignore[arg-type]
 
 
 def _indices(dataset: Any, loader: DataLoader | None) -> Sequence[int] | None:
     if isinstance(dataset, IterableDataset):
         return None
-    if loader is not None and isinstance(loader.sampler, SubsetRandomSampler):
-        indices: Sequence[int] = [int(index) for index in loader.sampler.indices]
+    if loader is not None and isinstance(loader.sampler, (SubsetRandomSampler, list, range)):
+        indices: Sequence[int] = [int(index) for index in getattr(loader.sampler, "indices", loader.sampler)]
     elif hasattr(dataset, "__len__"):
         indices = range(len(dataset))
     else:
@@ -163,7 +188,7 @@ def _file_faults(reading: Reading) -> Iterator[Fault]:
         yield from unreadable(replace(scan, groups=hit))
         failed -= {reading.owners[at] for members in hit.values() for at in members}
     for read in reading.reads:
-        leaf = locate(reading.dataset, read.index)[0] if reading.indices and not read.error else None
+        leaf = locate(reading.dataset, read.index)[0] if reading.indices and not (read.error or reading.keys) else None
         if isinstance(leaf, DatasetFolder) and read is reading.reads[0]:
             yield from hidden_classes(leaf.classes)
         for path in _paths(reading, read) if read.index in failed else ():

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+import numpy as np
+import torch
+
 from pipelinelab.checks._roles import is_picture, mask_odds, root
 from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._record import Step, Trace
@@ -47,9 +50,21 @@ class Change:
     def after(self) -> Description:
         return self.target.about
 
-    @property
+    @cached_property
     def calls(self) -> set[str]:
         return {call.name for call in self.target.calls}
+
+    @cached_property
+    def statistics(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The mean and std, if the step normalised."""
+        for call in (call for call in self.target.calls if call.name == "normalize"):
+            mean, std = (call.arguments[name] for name in ("mean", "std"))
+            return _flat(mean), _flat(std)
+        return None
+
+
+def _flat(values: Any) -> np.ndarray:
+    return np.ravel(values.tolist() if isinstance(values, torch.Tensor) else values).astype(float)
 
 
 @dataclass(eq=False)

@@ -27,7 +27,7 @@ def gather(pipeline: Any, samples: Iterable[Sample], batch: Literal["needed", "u
     evidence = keeper.evidence
     for seed, sample in enumerate(samples):
         evidence.inputs += 1
-        if keeper.is_new(sample, seed) or seed < _USUAL_SAMPLES:
+        if keeper.is_new(sample, seed):
             keeper.consider(sample, seed, usual=seed < _USUAL_SAMPLES)
     kept, keeper.work = list(dict.fromkeys(evidence.samples.values())), 0
     steps = {path: node for path, node in walk(pipeline) if path and children(node) is None}
@@ -74,7 +74,8 @@ class _Keeper:
             return True
         (image,) = sample.inputs
         kind, side = (image.mode, bool(sample.turned)), min(image.size)
-        if kind not in self._signs or side < 0.8 * self._shortest or seed < _USUAL_SAMPLES:
+        usual = seed < _USUAL_SAMPLES and size_in_bytes(image) < _KEPT_BYTES / 4
+        if kind not in self._signs or side < 0.8 * self._shortest or usual:
             self._signs.add(kind)
             self._shortest = min(side, self._shortest)
             return True
@@ -83,8 +84,10 @@ class _Keeper:
                 parts = [Description(leaf) for _, leaf in leaves(as_callable(self.evidence.pipeline)(snapshot(image)))]
         except Exception:
             return True
-        new_shape = tuple(each.shape for each in parts) not in self._shapes and len(self._shapes) < _SHAPES
-        return new_shape or any(each.nonfinite for each in parts)
+        return self._is_new_shape(tuple(each.shape for each in parts)) or any(each.nonfinite for each in parts)
+
+    def _is_new_shape(self, shape: object) -> bool:
+        return shape not in self._shapes and len(self._shapes) < (_SHAPES if self._bytes < _WORK_BYTES else 2)
 
     def consider(self, sample: Sample, seed: int, usual: bool) -> None:
         result = run_sample(self.evidence.pipeline, sample, seed)
@@ -95,7 +98,7 @@ class _Keeper:
         signs |= {(each.about.type, each.about.channels) for each in pictures((*result._sources, *result._targets))}
         signs |= {orientation_of(each.value) for each in result._sources}
         shape = tuple(each.about.shape for each in result._targets)
-        new_shape = shape not in self._shapes and len(self._shapes) < _SHAPES
+        new_shape = self._is_new_shape(shape)
         if (usual and self._bytes + size < _KEPT_BYTES) or new_shape or signs - self._signs or fired - self._fired:
             self.evidence.samples[result] = sample
             self._bytes += size

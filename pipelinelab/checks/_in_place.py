@@ -11,6 +11,7 @@ from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._structure import is_builtin, is_home_made_container, walk
 from pipelinelab.tracing._values import leaves, same, snapshot
 
+_ALWAYS_TRIED = 8  # A home-made step may copy its input on some draws, and not on others.
 COPY_FIRST = "Leave out `inplace=True`, and write `x = x / 255`, not `x /= 255`; or copy the stored picture first."
 
 
@@ -19,14 +20,14 @@ def in_place_faults(evidence: Evidence) -> Iterator[Fault]:
     if any(is_home_made_container(node) for _, node in walk(evidence.pipeline)):
         return
     tried = set()
-    for run in evidence.runs:
+    for at, run in enumerate(evidence.runs):
         suspects = [
             s.path
             for s in run.steps
             if s.applied and (getattr(s._transform, "inplace", False) or not is_builtin(s._transform))
         ]
         kinds = (*suspects, *((each.about.type, each.about.dtype) for each in run._sources))
-        if suspects and not run.error and kinds not in tried:
+        if suspects and not run.error and (kinds not in tried or at < _ALWAYS_TRIED):
             tried.add(kinds)
             yield from _replayed(evidence, run)
 

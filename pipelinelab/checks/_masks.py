@@ -27,7 +27,7 @@ def mask_faults(evidence: Evidence) -> Iterator[Fault]:
         odds, first = mask_odds(change.source), root(change.target)
         if odds == "no" or first in spoiled or not (change.before.range and change.after.range):
             continue
-        if odds == "maybe" and len(change.before.labels) < 2:
+        if odds == "maybe" and (len(change.before.labels) < 2 or change.before.channels != 1):
             continue
         for rule in (_scaled, _recoloured, _blended, _padded):
             if fault := next(rule(evidence, change), None):

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 from torchvision.transforms import v2
 
 from pipelinelab.checks._evidence import Change, Evidence, pictures
 from pipelinelab.checks._fault import ORDER, SILENT, Edit, Fault, at, named
 from pipelinelab.checks._repairs import as_uint8, divide_by_255, insert, move, put, rebuild, to_float
-from pipelinelab.checks._roles import mask_odds, root
+from pipelinelab.checks._roles import is_whole, mask_odds, root
 from pipelinelab.tracing._describe import Description, number
 from pipelinelab.tracing._structure import is_builtin
 from pipelinelab.tracing._targets import Target
@@ -51,22 +50,9 @@ def _converts(change: Change) -> bool:
     return change.step.name == "ToTensor" and is_builtin(change.step._transform)
 
 
-def _is_whole(about: Description) -> bool:
-    numbers = about.numbers().ravel()[::7]
-    return not about.is_float or bool((numbers == np.round(numbers)).all())
-
-
-def _statistics(change: Change) -> tuple[np.ndarray, np.ndarray] | None:
-    for call in change.target.calls:
-        if call.name == "normalize":
-            mean, std = (torch.as_tensor(call.arguments[name]).detach().cpu().double() for name in ("mean", "std"))
-            return mean.numpy().ravel(), std.numpy().ravel()
-    return None
-
-
 def _is_for_unit_scale(change: Change) -> bool:
     """Whether a step is a Normalize with the statistics of pictures from 0 to 1."""
-    found = _statistics(change)
+    found = change.statistics
     return found is not None and all(0 < value < 1 for value in (*found[0], *found[1]))
 
 
@@ -76,7 +62,7 @@ def _centred_by(evidence: Evidence, target: Target) -> Change | None:
         low, high = _span(change.after)
         if _is_for_unit_scale(change):
             return change
-        if _statistics(change) or (change.target.opaque and low >= -_SLACK and high <= 1 + _SLACK):
+        if change.statistics or (change.target.opaque and low >= -_SLACK and high <= 1 + _SLACK):
             return change if low < -_SLACK else None
         if change.target.opaque and not change.step._random and low < -_SLACK <= _span(change.before)[0]:
             return change
@@ -107,7 +93,7 @@ def _scaled_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
     if not (0 < factor < 1 / 120 and change.after.is_float and _contrast(evidence.ending(change)) < 0.2):
         return
     message = f"takes values of {before.range_text} down to {change.after.range_text}"
-    if before.is_float and _span(before)[1] <= 3 and factor > 1 / 300 and not _is_whole(before):
+    if before.is_float and _span(before)[1] <= 3 and factor > 1 / 300 and not is_whole(before):
         fix = "Remove the second division: `ToTensor` and `ToDtype(scale=True)` already divide by 255."
         message += ". They were scaled already, so almost no contrast is left."
         yield Fault("scaled-twice", "warning", at(step), message, SILENT, fix, [put(step.path)], change.run)
@@ -127,7 +113,9 @@ def _normalized_twice(evidence: Evidence, change: Change) -> Iterator[Fault]:
         return  # Standardised by its own mean.
     first, history = _centred_by(evidence, change.source), evidence.history(change.source)
     came_centred = not by_hand and change.before.channels == 3 and -2.2 < low < -_SLACK and high < 2.7
-    if first or (came_centred and _span(root(change.target).about)[0] < -_SLACK and not any(map(_statistics, history))):
+    if first or (
+        came_centred and _span(root(change.target).about)[0] < -_SLACK and not any(each.statistics for each in history)
+    ):
         origin = f"{named(first.step)} has normalised" if first else f"runs from {change.before.range_text}"
         message = f"normalises a picture that {origin} already: the result is {change.after.range_text}."
         fix = "Normalise once."
@@ -138,7 +126,7 @@ def _truncated(evidence: Evidence, change: Change) -> Iterator[Fault]:
     before, after = change.before, change.after
     if not before.is_float or after.is_float or after.dtype == "bool" or _span(before)[1] > 3 or _span(after)[1] > 3:
         return
-    if before.size == after.size and before.channels == after.channels and not _is_whole(before):
+    if before.size == after.size and before.channels == after.channels and not is_whole(before):
         cut = np.trunc(before.planes())
         if _span(before)[1] > 0.02 and np.array_equal(cut, after.planes()):
             message = f"casts floats of {before.range_text} to {after.dtype}, which leaves only {after.range_text}."
@@ -148,13 +136,13 @@ def _truncated(evidence: Evidence, change: Change) -> Iterator[Fault]:
 
 
 def _wrong_statistics(evidence: Evidence, change: Change) -> Iterator[Fault]:
-    if not (found := _statistics(change)) or not change.before.is_float:
+    if not (found := change.statistics) or not change.before.is_float:
         return
     (mean, std), (low, high), step, run = found, _span(change.before), change.step, change.run
     result = f"the result is {change.after.range_text}"
     if _is_for_unit_scale(change) and high > 2 and (high - mean.max()) / std.max() > 20:
         yield _not_scaled(evidence, change, f"{named(step)} has statistics for 0 to 1, so {result}")
-    elif mean.min() > 5 and low >= 0 and 0 < high <= 1 and not _is_whole(change.before):
+    elif mean.min() > 5 and low >= 0 and 0 < high <= 1 and not is_whole(change.before):
         message = f"has statistics for 0 to 255, but is given {change.before.range_text}, so {result}."
         repair = rebuild(step, mean=(mean / 255).round(4).tolist(), std=(std / 255).round(4).tolist())
         fix = "Divide its mean and its std by 255."
@@ -180,7 +168,7 @@ def _clamped(evidence: Evidence, change: Change) -> Iterator[Fault]:
         return
     if not expects_unit and (np.isin(after.numbers(), (0, 1)).mean() < 0.7 * outside or not (centred or high > 5)):
         return
-    if not expects_unit and _is_whole(after) and _span(after) == (0, 1) and centred:
+    if not expects_unit and is_whole(after) and _span(after) == (0, 1) and centred:
         return  # A threshold, not a clamp.
     effect = f"{outside:.0%} of the values lie outside that, and {'wrap round' if wraps else 'are clamped or misread'}"
     if not centred and low >= 0 and high > 5:
@@ -216,9 +204,9 @@ def _left_unscaled(evidence: Evidence, target: Target) -> Iterator[Fault]:
             yield _not_scaled(evidence, change, "", cause=change)
         if low < 0 or high <= 2 or _span(ending)[0] < 0 or _span(ending)[1] <= max(2, high / 20):
             continue
-        if any(_statistics(each) for each in later) or mask_odds(target) != "no":
+        if any(each.statistics for each in later) or mask_odds(target) != "no":
             continue
-        eight_bit = high <= 255 and (_is_whole(change.after) or (change.after.channels == 3 and high > 30))
+        eight_bit = high <= 255 and (is_whole(change.after) or (change.after.channels == 3 and high > 30))
         if eight_bit or change.before.type.startswith("PIL I;16"):
             yield _not_scaled(evidence, change, "", cause=change)
 

@@ -12,7 +12,7 @@ from pipelinelab.checks._reads import Read, Watcher
 from pipelinelab.checks._scan import Scan, scan
 from pipelinelab.checks._twin import Twin
 from pipelinelab.tracing._progress import progress
-from pipelinelab.tracing._values import size_in_bytes
+from pipelinelab.tracing._values import brief, size_in_bytes
 
 _MOST_READS, _UNLISTED_BYTES = 256, 300e6  # Effort is counted in bytes, not seconds, so that a report is repeatable.
 _USUAL, _OF_A_KIND, _MOST_KEPT, _KEPT_BYTES = 6, 3, 40, 200e6
@@ -27,6 +27,7 @@ class Reading:
     twin: Twin
     watcher: Watcher
     indices: Sequence[int] | None  # What an epoch reads; None for a stream.
+    keys: Sequence[Any] = ()  # What the sampler asks for in place of each index, if that is not a number.
     scan: Scan | None = None
     owners: list[int] = field(default_factory=list)  # The sample of each scanned file.
     reads: list[Read] = field(default_factory=list)  # First reads of different samples.
@@ -35,12 +36,17 @@ class Reading:
     names: dict[int, str] = field(default_factory=dict)
 
     def read(self, index: int, seed: int) -> Read:
+        if self.keys:
+            return self.read_key(self.keys[index], index, seed)
         try:
             self.twin.guard(locate(self.dataset, index)[1])
         except (IndexError, TypeError):
             self.twin.guard(index)
         name = self.names.get(index, f"sample {index}")
         return self.watcher.read(name, index, seed, lambda: self.dataset[index])
+
+    def read_key(self, key: Any, index: int = 0, seed: int = 0) -> Read:
+        return self.watcher.read(f"sample {brief(key)}", index, seed, lambda: self.dataset[key])
 
     def once_more(self) -> Read:
         """The first sample again, under the same seed."""
@@ -57,14 +63,14 @@ class Reading:
         return [*self.reads, *(read for group in self.repeats for read in group[1:])]
 
 
-def read_dataset(dataset: Any, twin: Twin, indices: Sequence[int] | None, decode: bool) -> Reading:
-    reading = Reading(dataset, twin, Watcher(dataset, twin.shares_pixels), indices)
+def read_dataset(dataset: Any, twin: Twin, indices: Sequence[int] | None, keys: Sequence[Any], decode: bool) -> Reading:
+    reading = Reading(dataset, twin, Watcher(dataset, twin.shares_pixels), indices, keys)
     if indices is None or isinstance(dataset, IterableDataset):
         _keep(reading, _streamed(reading))
         reading.repeats = [[read] for read in reading.good[:_REPEATED]]
         return reading
     wanted = _spread(dataset, indices)
-    paths, reading.owners = listed_files(dataset, indices)
+    paths, reading.owners = listed_files(dataset, () if keys else indices)
     if paths:
         reading.scan = found = scan(paths, decode)
         broken = [members[0] for header, members in found.groups.items() if header.trouble]

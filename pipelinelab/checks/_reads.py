@@ -125,9 +125,26 @@ class Watcher:
         self._read = Read("", 0)
         self._busy = True  # Inside a transform, or outside any read.
         self._frame: FrameType | None = None
+        self._swaps: list[tuple[dict[str, Any], str, Any]] = []  # What each stand-in has displaced.
         self._visit(dataset, "dataset", set())
 
     def read(self, name: str, index: int, seed: int, fetch: Callable[[], Any]) -> Read:
+        """A stand-in cannot do all that a transform can. If a read works only without them, they go for good."""
+        read = self._attempt(name, index, seed, fetch)
+        if read.error and self._swaps and all(use.after for use in read.uses):
+            self._swap()
+            plain = self._attempt(name, index, seed, fetch)
+            if not plain.error:
+                self._swaps = []
+                return plain
+            self._swap()
+        return read
+
+    def _swap(self) -> None:
+        for at, (attributes, name, other) in enumerate(self._swaps):
+            self._swaps[at], attributes[name] = (attributes, name, attributes.get(name)), other
+
+    def _attempt(self, name: str, index: int, seed: int, fetch: Callable[[], Any]) -> Read:
         self._read = read = Read(name, index)
         with seeded(seed):
             try:
@@ -159,6 +176,8 @@ class Watcher:
                     elif _is_transform(item, name):
                         items[key] = self._stand_in(Held(f"{here}[{key!r}]", item, holder, name, value))
                         vars(holder)[name] = items if isinstance(value, dict) else type(value)(items.values())
+            if vars(holder)[name] is not value:
+                self._swaps.append((vars(holder), name, value))
 
     def _stand_in(self, held: Held) -> Any:
         self.held.append(held)

@@ -41,8 +41,10 @@ def mask_odds(target: Target) -> Odds:
 
 def label_odds(about: Description) -> Odds:
     """From values alone. A photograph, however dark, shades from one level to the next, and a mask jumps."""
-    if about.channels != 1 or not about.range or (about.is_float and not _holds_whole_numbers(about)):
+    if about.channels != 1 or not about.range:
         return "no"
+    if about.is_float and (about.range[1] < 2 or about.nonfinite or not is_whole(about)):
+        return "no"  # Floats of 0 and 1 alone are as likely a black and white picture.
     if len(about.labels) > _MOST_CLASSES:
         return "no"
     classes = [label for label in about.labels if label != IGNORE]
@@ -61,12 +63,9 @@ def label_odds(about: Description) -> Odds:
     return "maybe" if few or (abrupt and flat and clean) else "no"
 
 
-def _holds_whole_numbers(about: Description) -> bool:
-    """Floats of 0 and 1 alone are as likely a black and white picture."""
-    if not about.range or about.range[1] < 2 or about.nonfinite:
-        return False
+def is_whole(about: Description) -> bool:
     numbers = about.numbers().ravel()[::7]
-    return bool((numbers == np.round(numbers)).all())
+    return not about.is_float or bool((numbers == np.round(numbers)).all())
 
 
 def _speckled(plane: np.ndarray) -> bool:

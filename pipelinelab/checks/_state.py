@@ -128,7 +128,7 @@ def seed_faults(reading: Reading) -> Iterator[Fault]:
 
 
 def unused_faults(reading: Reading, loader: DataLoader | None) -> Iterator[Fault]:
-    called = {use.key for read in reading.every for use in read.uses}
+    called = {id(use.pipeline) for read in reading.every for use in read.uses}
     for held in reading.watcher.held if reading.good else ():
         if id(held.pipeline) in called or not _never_read(held):
             continue

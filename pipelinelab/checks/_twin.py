@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import types
 from collections import deque
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -92,13 +92,12 @@ class Twin:
 
     def guard(self, index: int) -> None:
         """Before sample `index` is read, protect that row of everything that was too large to copy."""
-        for place, held in self._shared if index not in self._guarded else ():
+        for place, held in list(self._shared) if index not in self._guarded else ():
             if index >= len(held):
                 continue
             if isinstance(held, list):
-                self._bytes -= size_in_bytes(held[index])
                 held[index] = self.of(held[index], f"{place}[{index}]", forced=True)
-            elif held.ndim > 1:
+            else:
                 self._rows.append((held, index, snapshot(held[index])))
                 self._stored.append((place, self._rows[-1][2], held[index]))
         self._guarded.add(index)
@@ -116,7 +115,7 @@ class Twin:
 
     def _copied(self, value: Any, place: str, holder: Any, forced: bool) -> Any:
         if isinstance(value, PIXELS):
-            return self._pixels(value, place)
+            return self._pixels(value, place, forced)
         if _is_private_generator(value):
             self.dice.append(Dice(place, copy.deepcopy(value), holder))
             return self.dice[-1].generator
@@ -141,16 +140,16 @@ class Twin:
             self.spent.append(place)
         return value
 
-    def _pixels(self, value: Any, place: str) -> Any:
+    def _pixels(self, value: Any, place: str, forced: bool) -> Any:
         if isinstance(value, Image.Image) and getattr(value, "tile", None):  # Copying would close the user's file.
             return unshared(value) if self._fits(value) else value
         if isinstance(value, torch.Tensor) and (value.requires_grad or value.device.type != "cpu"):
             return value
         if isinstance(value, np.ndarray) and not value.flags.writeable:
             return value
-        if isinstance(value, np.memmap) or not self._fits(value):
+        if isinstance(value, np.memmap) or not (forced or self._fits(value)):
             self.shares_pixels = True
-            self._shared += [(place, value)] if self._depth <= 3 and isinstance(value, Sized) else []
+            self._shared += [(place, value)] if getattr(value, "ndim", 0) > 1 and not place.endswith("]") else []
             return value
         duplicate = value.copy() if isinstance(value, np.ndarray) else snapshot(value)
         self._stored.append((place, value, duplicate))
@@ -178,11 +177,12 @@ class Twin:
             self._stored.append((place, value, duplicate))
         for key in keys:
             if len(value) > _LONG and (len(self._copies) > _MOST_OBJECTS or self._bytes > _MOST_BYTES * 0.9):
-                self._shared += [(place, duplicate)] if isinstance(value, list) else []
                 self.shares_pixels = True
                 break
             with suppress(TypeError):  # A dict that refuses changes needs no copy.
                 duplicate[key] = self.of(value[key], f"{place}[{brief(key)}]", holder, forced)
+        if self.shares_pixels and isinstance(value, list) and not forced:
+            self._shared.append((place, duplicate))
         return duplicate
 
     def _object(self, value: Any, place: str) -> Any:

@@ -18,6 +18,7 @@ from pipelinelab.checks._worker_places import Place, places
 from pipelinelab.checks._worker_script import running_script
 from pipelinelab.tracing._random import seeded
 
+SUCCESS = "read the first sample"
 _LESSON = "04_pickling_and_workers.ipynb"
 _ELSEWHERE = "spawn (Windows, macOS) and forkserver (Linux from Python 3.14)"
 _TO_A_FILE = "Move it to the top level of a .py file and import it from there."
@@ -156,7 +157,7 @@ def _try(loader: DataLoader, method: str, parcel: Parcel, stakes: _Stakes) -> tu
     if outcome.kind == "works":
         twin = {"spawn": "forkserver", "forkserver": "spawn"}.get(method)
         also = f" {twin.capitalize()} sends the same pickle, and was not run." if twin else ""
-        return [], f"Workers: one real worker, started by {method}, read the first sample.{also}"
+        return [], f"Workers: one real worker, started by {method}, {SUCCESS}.{also}"
     line = f"Workers: one real worker, started by {method}, failed."
     if lost := [item for item in parcel.named if item.name == outcome.missing]:
         item, place = next(_placed(parts_of(loader), lost))

@@ -1,5 +1,7 @@
 """Recipes with nothing wrong: name -> (pipeline, samples)."""
 
+# ruff: noqa: E501 (one case to a line)
+
 import random
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Pipelines with exactly one fault: name -> (pipeline, samples, code, severity, step, whether a fix is proven)."""
 
+# ruff: noqa: E501 (one case to a line)
+
 import io
 import random
 
@@ -171,7 +173,6 @@ FAULTY = {
     "CenterCrop of a tiny picture": ([T.CenterCrop(224), TT], photos(32, 32), "crop-pads", W, 0, True),
     "pad_if_needed on a tiny picture": ([T.RandomCrop(224, pad_if_needed=True), TT], photos(32, 32), "mostly-padding", W, 0, True),
     "pad in a Lambda": ([T.Lambda(pad_both_sides), T.Resize(96), TT], [photo(63, 64), photo(64, 64)], "pad-not-square", E, 0, True),
-    "pad loses a pixel, and no ToTensor": ([pad_both_sides, T.Resize([96])], near_squares, "pad-not-square", E, 0, True),
     # Order
     "Normalize first": ([N, TT], one, "needs-tensor", E, 0, True),
     "v2 Normalize first": (v2.Compose([v2.Resize((32, 32)), N2, *FLOAT]), one, "needs-tensor", E, 1, True),

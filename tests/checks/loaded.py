@@ -1013,3 +1013,20 @@ def one_hole_for_every_picture(root):
 @case()
 def sizes_that_never_share_a_batch(root):
     return DataLoader(Listed([photo()] * 2 + [photo(64, 48)] * 2, TT), 2)
+
+
+@case(("resize-keeps-aspect", E, 1))
+def samples_by_name(root):
+    named = dict(zip(NAMES, mixed(), strict=True))
+    return DataLoader(Scripted(lambda self, name: self.transform(named[name]), transform=ASPECT), 2, sampler=NAMES)
+
+
+@case()
+def a_size_for_each_batch(root):
+    dataset = Scripted(lambda _, key: TT(mixed()[key[0]].resize(key[1])))
+    return DataLoader(dataset, batch_sampler=[[(0, (8, 8)), (1, (8, 8))], [(2, (9, 9)), (3, (9, 9))]])
+
+
+@case()
+def a_transform_that_is_indexed(root):
+    return Scripted(lambda self, at: self.transform[1](tensor()), transform=torch.nn.Sequential(T.Resize(8), N))

@@ -136,9 +136,9 @@ def test_a_profiler_carries_on_afterwards():
 
 
 def test_decode_reads_every_sample_of_a_dataset_that_lists_no_files():
-    dataset = Scripted(lambda _, at: torch.ones(3, 8, 8 + (at == 777)), length=1000)
+    dataset = Scripted(lambda _, at: torch.ones(3, 8, 8 + (at == 775)), length=1000)
     assert check(dataset).ok and "The other samples" in repr(check(dataset))
-    assert "sample 777" in check(dataset, decode=True).findings[0].message
+    assert "sample 775" in check(dataset, decode=True).findings[0].message
 
 
 class Noisy(Dataset):
@@ -168,6 +168,16 @@ def test_a_generator_is_reported_just_when_real_workers_repeat_it(setup):
     first, second = (batch.tolist() for batch in loader)
     assert serious(check(loader)) == [("generator-repeats", "warning", None)] * (first == second)
     assert (first == second) == (setup is seed_globals)
+
+
+def by_worker(self, index):
+    return tensor() * get_worker_info().num_workers
+
+
+def test_a_dataset_that_needs_its_worker_is_not_blamed():
+    report = check(DataLoader(Scripted(by_worker), 2, num_workers=1))
+    assert report.ok and "only inside a worker" in repr(report)
+    assert not check(DataLoader(Scripted(by_worker), 2)).ok
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -15,6 +15,12 @@ from tests.checks.faulty import TT
 from tests.checks.inputs import array, codes, folder, photo, serious, sideways, sixteen_bit, truncate
 from tests.checks.loaded import GOOD
 
+
+def animated(path):
+    photo().save(path, append_images=[photo(name="coffee")], save_all=True)
+
+
+HEIC = b"\0\0\0\x18ftypheic" + bytes(99)
 TO_RGB = T.Compose([lambda image: image.convert("RGB"), GOOD])
 # Each kind of file, and what is found in a folder that is opened as it is, and in an ImageFolder.
 KINDS = {
@@ -23,7 +29,7 @@ KINDS = {
     "one-bit.png": (lambda path: photo(mode="1").save(path), "wrong-channel-count", None),
     "alpha.png": (lambda path: photo(mode="RGBA").save(path), "wrong-channel-count", None),
     "cmyk.jpg": (lambda path: photo(mode="CMYK").save(path), "wrong-channel-count", None),
-    "moving.gif": (lambda path: photo().save(path, append_images=[photo(name="coffee")], save_all=True), "wrong-channel-count", None),
+    "moving.gif": (animated, "wrong-channel-count", None),
     "phone.jpeg": (sideways, "exif-ignored", "exif-ignored"),
     "phone.webp": (sideways, "exif-ignored", "exif-ignored"),
     "dot.png": (lambda path: photo(1, 1).save(path), None, None),
@@ -36,7 +42,7 @@ KINDS = {
     "cut.png": (lambda path: (photo().save(path), truncate(path)), "unreadable-file", "unreadable-file"),
     "empty.jpg": (lambda path: path.touch(), "unreadable-file", "unreadable-file"),
     "page.jpg": (lambda path: path.write_text("<html>"), "unreadable-file", "unreadable-file"),
-    "heic.jpg": (lambda path: path.write_bytes(b"\0\0\0\x18ftypheic" + bytes(99)), "unreadable-file", "unreadable-file"),
+    "heic.jpg": (lambda path: path.write_bytes(HEIC), "unreadable-file", "unreadable-file"),
 }  # fmt: skip
 
 

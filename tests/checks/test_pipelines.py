@@ -10,7 +10,8 @@ from torchvision.transforms import v2
 
 from pipelinelab import check, trace
 from pipelinelab.checks._live import findings_in
-from pipelinelab.tracing._random import RandomState
+from pipelinelab.tracing._random import RandomState, seeded
+from tests.catalogue import generated
 from tests.checks.correct import CORRECT
 from tests.checks.faulty import FAULTY, TT, OwnDice
 from tests.checks.inputs import FLOAT, N2, Listed, N, array, codes, mask, mixed, photo, photos, serious, tensor
@@ -47,6 +48,12 @@ def test_the_fix_for_a_lost_pixel_stacks_and_the_original_still_does_not():
     assert "96×96" in finding.message and "96×97" in finding.message
     assert torch.stack([finding.fixed(each) for each in samples]).shape == (2, 3, 96, 96)
     assert [T.Compose(pipeline)(each).shape[1:] for each in samples] == [(96, 96), (96, 97)]
+
+
+def test_a_fragment_with_another_fault_is_not_also_blamed_for_ending_in_pil():
+    pipeline, samples, *_ = FAULTY["pad loses a pixel"]
+    report = check(pipeline[:2], samples)
+    assert codes(report) == ["pad-not-square", "not-a-tensor"] and only(report).fixed(samples[1]).size == (96, 96)
 
 
 def test_the_share_of_padding_is_what_torchvision_gives():
@@ -118,6 +125,18 @@ def test_the_pipeline_the_samples_and_the_random_state_are_left_alone():
     assert len(serious(check(pipeline, samples))) == 3
     assert (RandomState.now(), dice.rng.getstate(), repr(pipeline)) == before
     assert pipeline.transforms == steps and torch.equal(samples[0], tensor())
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_generated_pipelines_are_failed_just_when_their_outputs_do_not_stack(seed):
+    pipeline = T.Compose([generated(seed), TT])
+    errors = [each for each in check(pipeline, mixed()).findings if each.severity == "error"]
+    with seeded(seed):
+        shapes = {pipeline(each).shape for each in mixed() * 10}
+    assert bool(errors) == (len(shapes) > 1)
+    for finding in (each for each in errors if each.fixed is not None):
+        with seeded(seed):
+            assert len({finding.fixed(each).shape for each in mixed() * 10}) == 1
 
 
 ODD = {
