@@ -34,7 +34,8 @@ def copy_to(folder: Path) -> list[str]:
 
 def presentation(chosen: list[Path]) -> dict[str, Any]:
     """One notebook that holds each lesson's title, and its cells that are tagged `imports` or `widget`."""
-    cells, links = [], []
+    cells: list[dict[str, Any]] = []
+    links = []
     for path in chosen:
         lesson = json.loads(path.read_text(encoding="utf-8"))
         title = "".join(lesson["cells"][0]["source"]).splitlines()[0].removeprefix("# ")

@@ -20,8 +20,9 @@ def regenerate(path: Path) -> None:
     """The file is rewritten only if every cell ran."""
     notebook = nbformat.read(path, as_version=4)
     with tempfile.TemporaryDirectory() as folder:
-        options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-        NotebookClient(notebook, timeout=600, kernel_name="python3", **options).execute(cwd=folder)
+        client = NotebookClient(notebook, timeout=600, kernel_name="python3", coalesce_streams=True)
+        client.record_timing = client.store_widget_state = False
+        client.execute(cwd=folder)
     notebook.metadata = nbformat.from_dict(METADATA)
     for cell in notebook.cells:
         if cell.cell_type == "code":
@@ -33,7 +34,7 @@ def regenerate(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    for notebook_path in map(Path, sys.argv[1:] or sorted(COURSE.glob("*.ipynb"))):
+    for notebook_path in [Path(name) for name in sys.argv[1:]] or sorted(COURSE.glob("*.ipynb")):
         started = time.monotonic()
         regenerate(notebook_path)
         print(f"{notebook_path.name}: {time.monotonic() - started:.0f} s, {notebook_path.stat().st_size / 1e6:.2f} MB")

@@ -18,7 +18,8 @@ from pipelinelab.widgets._picker import Picker
 
 __all__ = ["check_build", "check_prediction", "check_repair", "tour"]
 
-_SIDE = 96
+_SIDE = 112
+_BOX = 120  # Eight cards fit across a projector.
 _SEED = 4  # Its draws are easy to see: the window moves, the flip fires, and the picture brightens.
 _MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -51,7 +52,7 @@ def _draw_tour(lab: Lab) -> Scene:
     steps += [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)] if family is v2 else [T.ToTensor()]
     steps += [family.Normalize(_MEAN, _STD)] if lab["normalize"] else []
     pipeline = family.Compose(steps)
-    return Scene(filmstrip(lab.trace(pipeline, lab.image)), lambda: source(pipeline))
+    return Scene(filmstrip(lab.trace(pipeline, lab.image), _BOX), lambda: source(pipeline))
 
 
 @judging.exercise

@@ -27,7 +27,7 @@ from pipelinelab.widgets._controls import choice, slider
 from pipelinelab.widgets._lab import Lab, Scene
 from pipelinelab.widgets._picker import Picker
 
-__all__ = ["borders", "check_build", "check_prediction", "check_repair", "recipes", "window"]
+__all__ = ["borders", "check_build", "check_prediction", "check_repair", "three_ways", "window"]
 
 _FILLS = {"black": 0, "grey": 128, "white": 255}
 _LARGE, _SMALL = 190, 92
@@ -58,9 +58,9 @@ def borders() -> Lab:
     return Lab("How many sides get a border?", _draw_borders, controls)
 
 
-def recipes() -> Lab:
-    """The thread's three recipes on the same photograph."""
-    return Lab("Three recipes", _draw_recipes, {"padding": slider("padding", 8, 0, 24)}, picker=Picker())
+def three_ways() -> Lab:
+    """The thread's three pipelines on the same photograph."""
+    return Lab("Three pipelines", _draw_three_ways, {"padding": slider("padding", 8, 0, 24)}, picker=Picker())
 
 
 class _Window(v2.RandomCrop):
@@ -210,7 +210,7 @@ def _draw_borders(lab: Lab) -> Scene:
     return Scene([card("", plot), Table(("Sides with a border", *"01234"), rows)], source(crop))
 
 
-def _three_recipes(padding: int) -> dict[str, T.Compose]:
+def _three_pipelines(padding: int) -> dict[str, T.Compose]:
     return {
         "shifted": T.Compose([T.RandomCrop(84, padding=padding)]),
         "framed": T.Compose([T.RandomResizedCrop(84 - 2 * padding), T.Pad(padding)]),
@@ -218,9 +218,9 @@ def _three_recipes(padding: int) -> dict[str, T.Compose]:
     }
 
 
-def _draw_recipes(lab: Lab) -> Scene:
+def _draw_three_ways(lab: Lab) -> Scene:
     image, padding = _square(lab, 84), lab["padding"]
-    pipelines = _three_recipes(padding)
+    pipelines = _three_pipelines(padding)
     titles = [
         f"Shifted: RandomCrop(84, padding={padding})",
         f"Framed: RandomResizedCrop({84 - 2 * padding}), then Pad({padding})",
@@ -233,7 +233,7 @@ def _draw_recipes(lab: Lab) -> Scene:
             result = lab.trace(pipeline, image, seed=lab.seed + draw)._targets[0]
             line = f"{result.padding_share:.0%} padding"
             blocks.append(Card("", (Pane(picture(result, box=_SMALL, alt=f"{title}: {line}"), (line,)),)))
-    return Scene(blocks, lambda: source(pipelines, "recipes"))
+    return Scene(blocks, lambda: source(pipelines, "pipelines"))
 
 
 @judging.exercise

@@ -169,7 +169,7 @@ def as_table(run: Trace) -> str:
     """One line per step and target. It holds no timing, so it is the same at every run."""
     steps, left_out = _abridged(run.steps)
     stages = [("", "Input", run._sources, "")]
-    stages += [(position(s.path), s.name, s._targets, drawn(s) if s.applied else "skipped") for s in steps]
+    stages += [(position(s.path), s.name, s._targets, _outcome(s)) for s in steps]
     stages += [("", "Output", run._targets, "")] * _container_did_more(run)
     several = any(len(targets) > 1 for _, _, targets, _ in stages)
     rows = []
@@ -181,6 +181,13 @@ def as_table(run: Trace) -> str:
     notes: list[Block] = [Text(text) for text in _footnotes(run, left_out)]
     table = plain([Table(("#", "Step", "Result", "Drew"), tuple(rows)), *notes, *failure(run)])
     return clipped(table.replace("`", ""), 60_000)
+
+
+def _outcome(step: Step) -> str:
+    """A step's draws, or how its coin fell."""
+    if not step.applied:
+        return "skipped"
+    return drawn(step) or ("applied" if step._random and not step.error else "")
 
 
 def _abridged(steps: Sequence[Step]) -> tuple[list[Step], int]:

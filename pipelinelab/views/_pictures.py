@@ -125,6 +125,7 @@ def _from_planes(target: Target, planes: np.ndarray, shown: tuple[int, int], not
         mean, std = (each[kept] * 255 for each in target.normalization)
         pixels = pixels * std + mean
         notes.append("shown de-normalised")
+        notes += ["all above 1 is white"] * bool(high * std.min() + mean.min() > 2 * 255)
     elif about.dtype == "bool" or (about.is_float and low >= -0.1 and high <= 1.1):
         pixels = pixels * np.float32(255)
     elif low < 0 or high > 255:

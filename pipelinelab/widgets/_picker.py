@@ -21,7 +21,7 @@ class Picker:
         self._own = dict(own or {})
         self._sample: tuple[str, Any] = ("", None)
         self.list = choice("Photo", [*self._own, *samples.names()], start)
-        self.upload = widgets.FileUpload(accept="image/*", description="Upload", tooltip="Use a picture of your own")
+        self.upload = widgets.FileUpload(accept="image/*", description="Upload")
 
     @property
     def value(self) -> Any:

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -51,7 +50,7 @@ def free_port():
 
 
 @contextmanager
-def serving(command, ready_url, cwd=None):
+def serving(command, port, cwd=None):
     """Run a server with settings of its own until the block ends; then stop it and all that it started."""
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as log:
         for name, text in SETTINGS.items():
@@ -63,7 +62,7 @@ def serving(command, ready_url, cwd=None):
         environment = os.environ | {name: str(Path(home, folder)) for name, folder in folders.items()}
         server = psutil.Popen(command, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         try:
-            _wait_for(ready_url, server, log)
+            _wait_for(port, server, log)
             yield server
         finally:
             with suppress(psutil.NoSuchProcess):
@@ -74,11 +73,10 @@ def serving(command, ready_url, cwd=None):
                 psutil.wait_procs(family, timeout=5)
 
 
-def _wait_for(url, server, log):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _wait_for(port, server, log):
     deadline = time.monotonic() + 180
     while time.monotonic() < deadline and server.poll() is None:
-        with suppress(OSError), direct.open(url, timeout=5):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=5):
             return
         time.sleep(0.3)
     log.seek(0)
@@ -102,7 +100,7 @@ def jupyterlab(folder):
     """Serve `folder`. Yields a function from a notebook's name to its address."""
     port, token = free_port(), secrets.token_hex(16)
     command = [sys.executable, "-m", "jupyterlab", "--ip=127.0.0.1", *lab_options(port, token)]
-    with serving(command, f"http://127.0.0.1:{port}/api", folder):
+    with serving(command, port, folder):
         yield lambda name: f"http://127.0.0.1:{port}/lab/tree/{name}?token={token}&reset"
 
 

@@ -82,7 +82,8 @@ explore([v2.Resize(128), *(v2.RandomRotation(n) for n in range(1, 12))])"""
 
         for theme in ("JupyterLab Dark", "JupyterLab Light"):
             command(page, "apputils:change-theme", theme=theme)
-            page.wait_for_selector(f'body[data-jp-theme-name="{theme}"]')
+            page.wait_for_selector(f'body[data-jp-theme-name="{theme}"]', state="attached")
+            expect(page.locator("#jupyterlab-splash")).to_have_count(0, timeout=30_000)
             assert widget.locator(".pl-pane").first.evaluate(CONTRAST) > 7
     finally:
         shut_down(page)

@@ -27,7 +27,7 @@ def shows_what_its_code_gives(lab):
     pipeline = run_code(lab.code)
     torch.manual_seed(lab.seed)
     result = pipeline(lab.image)
-    assert f"3×96×96 float32 {number(result.min().item())} to {number(result.max().item())}" in text(lab)
+    assert f"3×112×112 float32 {number(result.min().item())} to {number(result.max().item())}" in text(lab)
     steps = {type(step).__name__: step for step in pipeline.transforms}
     assert isinstance(pipeline, v2.Compose) == (lab["version"] == "v2")
     assert ("Normalize" in steps) == lab["normalize"] == ("shown de-normalised" in text(lab))

@@ -89,16 +89,16 @@ def test_the_counts_follow_every_control():
 
 
 @pytest.mark.controls
-def test_the_recipes_follow_every_control():
+def test_the_pipelines_follow_every_control():
     def verify(lab):
         expected = []
-        for recipe in run_code(lab.code, "recipes").values():
+        for pipeline in run_code(lab.code, "pipelines").values():
             for draw in range(4):
                 torch.manual_seed((lab.seed + draw) % 2**32)
-                expected.append(f"{recipe(Image.new('L', (84, 84), 255)).histogram()[0] / 84**2:.0%}")
+                expected.append(f"{pipeline(Image.new('L', (84, 84), 255)).histogram()[0] / 84**2:.0%}")
         assert re.findall(r"(\d+%) padding", text(lab)) == expected
 
-    lab = lesson.recipes()
+    lab = lesson.three_ways()
     drive_every_control(lab, verify)
     press(lab, "Draw again")
     upload(lab, samples.photo("rocket"))
