@@ -76,5 +76,7 @@ def described(evidence: Evidence, run: Trace, target: Target) -> str:
 
 
 def to_rgb(run: Trace) -> list[Edit]:
-    """`v2.RGB` at the front, or else where an array has become a tensor."""
+    """`v2.RGB` at the front, or else where an array has become a tensor. It is no cure for more than 8 bits."""
+    if any(each.about.type.startswith(("PIL I", "PIL F")) for each in run._sources):
+        return []
     return [insert(step.path, v2.RGB(), after=after) for step in run.steps[:2] for after in (False, True)]

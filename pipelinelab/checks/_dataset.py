@@ -1,23 +1,19 @@
 """Checks a dataset, alone or in its loader, by reading a twin of it."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from torch.utils.data import BatchSampler, DataLoader, IterableDataset, SubsetRandomSampler
-from torchvision.datasets import DatasetFolder
 
 from pipelinelab.checks._between import crash_fault, label_faults, reshape_faults, value_faults
 from pipelinelab.checks._collate import collate
+from pipelinelab.checks._dataset_files import dataset_file_faults, has_bad_file
 from pipelinelab.checks._evidence import Sample, pictures
 from pipelinelab.checks._examine import examine
-from pipelinelab.checks._fault import YOUR_OWN, Fault, counted
-from pipelinelab.checks._files import hidden_classes, misread, unreadable
+from pipelinelab.checks._fault import Fault, counted
 from pipelinelab.checks._finding import Finding
-from pipelinelab.checks._headers import read_header
-from pipelinelab.checks._layers import locate
 from pipelinelab.checks._pairs import pair_faults
 from pipelinelab.checks._reader import Reading, read_dataset
 from pipelinelab.checks._reads import Read
@@ -33,19 +29,12 @@ from pipelinelab.checks._state import (
 )
 from pipelinelab.checks._twin import Twin
 from pipelinelab.checks._uses import Examined, examine_uses
-from pipelinelab.tracing._run import run
 
 _DERAILING = {"class-not-instance", "step-returns-no-picture", "steps-in-a-set"}
+_UNDONE = {"input-passed-over", "channels-last", "transform-ignored"}  # The resize is there, but does not happen.
 # What the samples alone show, and the findings that name its cause.
 _CAUSES = {
-    "sizes-differ": {
-        "resize-keeps-aspect",
-        "pad-not-square",
-        "size-varies",
-        "input-passed-over",
-        "channels-last",
-        "transform-ignored",
-    },
+    "sizes-differ": {"resize-keeps-aspect", "pad-not-square", "size-varies", *_UNDONE},
     "channels-differ": {"wrong-channel-count", "channels-last", "array-channels-first"},
     "not-a-tensor": {*_DERAILING, "transform-ignored"},
     "collate-raises": {"step-raises", "needs-tensor", "needs-float", "converted-twice", "crop-too-large"},
@@ -69,7 +58,7 @@ def check_dataset(
         reading = read_dataset(copy, twin, range(len(keys)) if keys else _indices(dataset, loader), keys, decode)
         if not reading.reads:
             raise ValueError(f"This {type(dataset).__name__} yields no samples, so there is nothing to check.")
-        if works_in_worker and all(read.error and not read.uses for read in reading.reads):
+        if works_in_worker and all(read.error and all(use.after for use in read.uses) for read in reading.reads):
             notes.not_covered.append("The samples: they can be read only inside a worker, where no step can be seen.")
             return
         _judge(reading, loader, notes)
@@ -81,11 +70,8 @@ def _keys(loader: DataLoader | None, twin: Twin) -> list[Any]:
         return []
     whole_batches = loader.batch_size is None and loader.batch_sampler is not None
     sampler = loader.batch_sampler if whole_batches else loader.sampler
-    if (
-        type(sampler).__module__.startswith("torch.")
-        and not isinstance(sampler, BatchSampler)
-        or isinstance(sampler, Iterator)
-    ):
+    standard = type(sampler).__module__.startswith("torch.") and not isinstance(sampler, BatchSampler)
+    if standard or isinstance(sampler, Iterator):
         return []
     drawn = iter(twin.of(sampler, "sampler"))
     keys = list(islice(chain.from_iterable(drawn) if whole_batches else drawn, _MOST_KEYS))
@@ -111,12 +97,12 @@ def _judge(reading: Reading, loader: DataLoader | None, notes: Notes) -> None:
     running = running_dice(reading.twin, reading.once_more)
     drift, collated = drifted(reading), collate(reading, loader)
     unstackable = any(fault.serious and fault.code in _UNSTACKABLE for fault in collated.faults)
-    broken = {read for read in reading.every if _has_bad_file(reading, read)}
+    broken = {read for read in reading.every if has_bad_file(reading, read)}
     sound = replace(reading, reads=[read for read in reading.reads if read not in broken])
     examined = list(examine_uses(sound, unstackable, cached=bool(drift)))
     owners = {id(part.evidence.pipeline): part.owner for part in examined}
 
-    causes = [fault.finding() for fault in _file_faults(reading)] + _in_collate(collated.batch)
+    causes = [fault.finding() for fault in dataset_file_faults(reading)] + _in_collate(collated.batch)
     causes += [finding for part in examined for finding in part.findings]
     causes += [fault.finding() for fault in unused_faults(reading, loader)]
     for fault, pipeline in generator_faults(running, [part.evidence.pipeline for part in examined], loader):
@@ -167,62 +153,6 @@ def _in_collate(batch: Read | None) -> list[Finding]:
         for use in distinct
         for each in examine(use.pipeline, [Sample("a batch", use.inputs)], "no", use.owner, False)[0]
     ]
-
-
-def _paths(reading: Reading, read: Read) -> list[str]:
-    if read.files or not reading.scan or read.index not in reading.names:
-        return read.files
-    return [reading.scan.paths[reading.owners.index(read.index)]]
-
-
-def _has_bad_file(reading: Reading, read: Read) -> bool:
-    return bool(read.error) and any(read_header(path, decode=True).trouble for path in _paths(reading, read))
-
-
-def _file_faults(reading: Reading) -> Iterator[Fault]:
-    scan = reading.scan
-    failed = {read.index for read in reading.reads if read.error}
-    if scan:
-        # A loader of the user's may read what Pillow cannot, or skip it.
-        hit = {h: at for h, at in scan.groups.items() if h.trouble and reading.read(reading.owners[at[0]], 0).error}
-        yield from unreadable(replace(scan, groups=hit))
-        failed -= {reading.owners[at] for members in hit.values() for at in members}
-    for read in reading.reads:
-        leaf = locate(reading.dataset, read.index)[0] if reading.indices and not (read.error or reading.keys) else None
-        if isinstance(leaf, DatasetFolder) and read is reading.reads[0]:
-            yield from hidden_classes(leaf.classes)
-        for path in _paths(reading, read) if read.index in failed else ():
-            if trouble := read_header(path, decode=True).trouble:
-                message = f"`{os.path.basename(path)}` {trouble}, so an epoch stops at {read.name}."
-                yield Fault(
-                    "unreadable-file", "error", None, message, YOUR_OWN, "Delete or replace the file, or mend its path."
-                )
-    for read in _to_compare(reading):
-        loaded = [*(each for use in read.uses[:1] for each in pictures(use.sources)), *pictures(read.targets)]
-        for path in _paths(reading, read)[:1] if loaded else ():
-            header = read_header(path)
-            alike = [
-                h
-                for h in (scan.usable if scan else ())
-                if (h.is_turned, h.is_deep) == (header.is_turned, header.is_deep)
-            ]
-            names = scan.names(alike) if scan and alike else (os.path.basename(path),)
-            steps = [
-                step
-                for use in read.uses
-                if header.is_turned and not use.by_keyword
-                for step in run(use.pipeline, use.inputs, 0).steps
-            ]
-            later = [each.about for step in steps for each in pictures(step._targets) if each.opaque]
-            yield from misread(path, header, names, loaded[0].about, later)
-
-
-def _to_compare(reading: Reading) -> list[Read]:
-    """A read of each kind of file that is turned or deep. Once converted they look like the rest, so none was kept."""
-    if not reading.scan:
-        return reading.good
-    odd = {(h.orientation, h.is_deep): at for at, h in reading.scan.chosen.items() if h.is_turned or h.is_deep}
-    return [read for at in odd.values() if not (read := reading.read(reading.owners[at], 0)).error or read.uses]
 
 
 def _crashes(reading: Reading, examined: list[Examined], broken: set[Read]) -> list[Fault]:

@@ -18,8 +18,10 @@ from pipelinelab.checks._in_place import in_place_faults
 from pipelinelab.checks._live import distinct, fundamental, judge
 from pipelinelab.checks._motion import motion_faults
 from pipelinelab.checks._randomness import seed_faults
+from pipelinelab.tracing._record import Trace
 from pipelinelab.tracing._run import run
 from pipelinelab.tracing._structure import as_callable, children, walk
+from pipelinelab.tracing._values import same
 
 _MOST_REPAIRS = 8
 
@@ -71,6 +73,9 @@ def examine(
             found.append((_placed(fault, pipeline, state.evidence.pipeline), bool(repaired)))
         state = repaired or state
     found += [(_placed(fault, pipeline, state.evidence.pipeline), False) for fault in state.faults if not fault.serious]
+    # A file of the wrong kind is one cause, whatever else goes wrong with it.
+    strays = [fault.run for fault, mended in found if fault.code == "channels-differ" and not (fault.place or mended)]
+    found = [(fault, mended) for fault, mended in found if fault.severity == "error" or not _is_about(fault, strays)]
     findings = []
     for fault, mended in found:
         finding = fault.finding(pipeline, owner)
@@ -80,6 +85,10 @@ def examine(
             finding = replace(finding, fixed=fixed, _proof=proof)
         findings.append(finding)
     return findings, first.evidence
+
+
+def _is_about(fault: Fault, runs: list[Trace | None]) -> bool:
+    return fault.run is not None and any(each and same(each.inputs, fault.run.inputs) for each in runs)
 
 
 def _judged(evidence: Evidence, cached: bool) -> _State:
@@ -111,11 +120,12 @@ def _proven(fault: Fault, state: _State, cached: bool) -> _State | None:
     """The best repair after which the fault is gone and nothing is newly broken."""
     pipeline = state.evidence.pipeline
     samples = list(dict.fromkeys(state.evidence.samples.values()))
+    again = (state.evidence.samples[fault.run], fault.run._seed) if fault.run else None
     best = None
     for edit in fault.repairs:
         try:
             whole = pipeline if children(pipeline) is not None else [pipeline]
-            trial = _judged(gather(edit(whole), samples, state.evidence.batch), cached)
+            trial = _judged(gather(edit(whole), samples, state.evidence.batch, again), cached)
         except (AttributeError, IndexError, KeyError, TypeError, ValueError):
             continue  # The edit does not fit this step: it has no such argument, or cannot be rebuilt.
         if _is_cure(fault, state, trial) and (best is None or len(trial.serious) < len(best.serious)):

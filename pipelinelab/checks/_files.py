@@ -93,7 +93,8 @@ def _fits(raw: Image.Image, loaded: Description) -> tuple[float, float]:
 
 def _lies_as_stored(raw: Image.Image, loaded: Description) -> bool:
     stored, upright = _fits(raw, loaded)
-    return stored > max(0.6, upright)
+    still_tagged = orientation_of(loaded.value) == orientation_of(raw) is not None
+    return stored > max(0.6, upright) or (still_tagged and stored >= upright)
 
 
 def _is_upright(raw: Image.Image, made: Description) -> bool:

@@ -17,18 +17,29 @@ from pipelinelab.tracing._values import leaves, size_in_bytes, snapshot
 
 _USUAL_SAMPLES, _SHAPES = 4, 4  # Kept even if nothing is wrong with them.
 # Runs in all. torchvision's steps say whether they fired; a policy or a home-made step may hide a rare branch.
-_DRAWS, _BLIND_DRAWS, _KEPT_DRAWS, _MOST_DRAWS = 8, 40, 16, 200
+_DRAWS, _BLIND_DRAWS, _KEPT_DRAWS, _MOST_DRAWS = 8, 24, 16, 200
+_PLAIN_DRAWS = 120  # Further runs of such a step, which are recorded only if they surprise.
 _KEPT_BYTES, _WORK_BYTES = 80e6, 400e6  # Effort is counted in bytes, not seconds, so that a report is repeatable.
 
 
-def gather(pipeline: Any, samples: Iterable[Sample], batch: Literal["needed", "unknown", "no"]) -> Evidence:
-    """One run of each sample, then more draws on the kept ones until every step has had its turn."""
+def gather(
+    pipeline: Any,
+    samples: Iterable[Sample],
+    batch: Literal["needed", "unknown", "no"],
+    again: tuple[Sample, int] | None = None,
+) -> Evidence:
+    """One run of each sample, then more draws on the kept ones until every step has had its turn.
+
+    `again` is a sample and seed that showed a fault, which a repair must not escape by the luck of other draws.
+    """
     keeper = _Keeper(Evidence(pipeline, {}, batch, draws=0, inputs=0))
     evidence = keeper.evidence
     for seed, sample in enumerate(samples):
         evidence.inputs += 1
         if keeper.is_new(sample, seed):
             keeper.consider(sample, seed, usual=seed < _USUAL_SAMPLES)
+    if again:
+        keeper.consider(*again, usual=True)
     kept, keeper.work = list(dict.fromkeys(evidence.samples.values())), 0
     steps = {path: node for path, node in walk(pipeline) if path and children(node) is None}
     for draw in range(_MOST_DRAWS if keeper.random else 0):
@@ -37,6 +48,12 @@ def gather(pipeline: Any, samples: Iterable[Sample], batch: Literal["needed", "u
         if stuck or (enough and not keeper.idle(steps)) or (draw > 2 and keeper.work > _WORK_BYTES):
             break
         keeper.consider(kept[draw % len(kept)], evidence.inputs + draw, usual=draw < _KEPT_DRAWS)
+    for draw in range(min(_PLAIN_DRAWS, int(_WORK_BYTES / 4 * evidence.draws / (keeper.total + 1))) * keeper.blind):
+        sample, seed = kept[draw % len(kept)], evidence.inputs + _MOST_DRAWS + draw
+        if any(each.error for each in evidence.runs):
+            break
+        if keeper.surprises(sample, seed):
+            keeper.consider(sample, seed, usual=False)
     if not any(each.error for each in evidence.runs):
         evidence.idle = [f"{position(path)} (`{name_of(steps[path])}`)" for path in keeper.idle(steps)]
     return evidence
@@ -55,7 +72,7 @@ class _Keeper:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.blind = False
-        self.work = 0
+        self.work = self.total = 0
         self._fired: set[Path] = set()
         self._bytes = 0
         self._signs: set[object] = set()
@@ -79,9 +96,14 @@ class _Keeper:
             self._signs.add(kind)
             self._shortest = min(side, self._shortest)
             return True
+        return self.surprises(sample, seed)
+
+    def surprises(self, sample: Sample, seed: int) -> bool:
+        """Whether a plain run raises, or gives a new shape or NaN."""
         try:
             with seeded(seed):
-                parts = [Description(leaf) for _, leaf in leaves(as_callable(self.evidence.pipeline)(snapshot(image)))]
+                output = as_callable(self.evidence.pipeline)(*snapshot(sample.inputs))
+            parts = [Description(leaf) for _, leaf in leaves(output)]
         except Exception:
             return True
         return self._is_new_shape(tuple(each.shape for each in parts)) or any(each.nonfinite for each in parts)
@@ -106,6 +128,7 @@ class _Keeper:
         self._signs |= signs
         self._fired |= fired
         self.work += size
+        self.total += size
         self.evidence.draws += 1
         for step in result.steps:
             own = not is_builtin(step._transform)

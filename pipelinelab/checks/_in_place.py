@@ -20,14 +20,14 @@ def in_place_faults(evidence: Evidence) -> Iterator[Fault]:
     if any(is_home_made_container(node) for _, node in walk(evidence.pipeline)):
         return
     tried = set()
-    for at, run in enumerate(evidence.runs):
+    for count, run in enumerate(evidence.runs):
         suspects = [
             s.path
             for s in run.steps
             if s.applied and (getattr(s._transform, "inplace", False) or not is_builtin(s._transform))
         ]
         kinds = (*suspects, *((each.about.type, each.about.dtype) for each in run._sources))
-        if suspects and not run.error and (kinds not in tried or at < _ALWAYS_TRIED):
+        if suspects and not run.error and (kinds not in tried or count < _ALWAYS_TRIED):
             tried.add(kinds)
             yield from _replayed(evidence, run)
 

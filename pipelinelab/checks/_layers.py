@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from torch.utils.data import ConcatDataset, Dataset, Subset
 from torchvision.datasets import DatasetFolder
-from torchvision.datasets.folder import default_loader, pil_loader
 
 from pipelinelab.checks._scan import EXTENSIONS
 
@@ -58,10 +57,6 @@ def listed_files(dataset: Any, indices: Sequence[int]) -> tuple[list[str], list[
                 paths.append(column[at])
                 owners.append(index)
     return paths, owners
-
-
-def opens_with_pillow(dataset: Any, index: int) -> bool:
-    return getattr(locate(dataset, index)[0], "loader", None) in (default_loader, pil_loader)
 
 
 def _columns(dataset: Any) -> list[Sequence[str]]:

@@ -19,6 +19,7 @@ SHARE_DRAW = "Draw once, and apply that draw to every target; v2 does so for `tv
 _MOST_PIXELS, _MOST_RUNS = 600_000, 12
 _SIDE, _ANGLES = 48, range(0, 360, 3)
 _INSIDE = np.hypot(*(np.indices((_SIDE, _SIDE)) - (_SIDE - 1) / 2)) < _SIDE / 2 - 1
+_TURNS = list(product((False, True), repeat=3))  # Upside down, mirrored, transposed.
 Pair = tuple[Description, Description]  # Before and after.
 
 
@@ -43,8 +44,13 @@ def mask_strays(images: Pair, masks: Pair) -> bool:
     """Whether the image was mirrored, turned or shifted in a way that the mask was not."""
     if [each.size for each in images] != [each.size for each in masks] or masks[0].channels != masks[1].channels:
         return False
+    if all(same(old.value, new.value) for old, new in (images, masks)):
+        return False
     old_mask, new_mask = (_ranked(each) for each in masks)
-    fits = [_disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift)) for turn, shift in _motions(images)]
+    fits = [
+        _disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift))
+        for turn, shift in _motions(images, (old_mask, new_mask))
+    ]
     return min(fits) > 0.15 if fits else _rotates_apart(images, masks)
 
 
@@ -56,6 +62,8 @@ def _rotates_apart(images: Pair, masks: Pair) -> bool:
         return False
     old, new = (_centre(each.planes()[0].mean(axis=0), Image.Resampling.BOX) for each in images)
     likeness = np.array([correlation(_disc(old, angle), _disc(new)) for angle in _ANGLES])
+    if _is_ramp(np.asarray(old)) or likeness[0] > likeness.max() - 0.03:
+        return False
     if likeness.max() < 0.95 or likeness.max() - np.median(likeness) < 0.2:
         return False
     old, new = (
@@ -88,25 +96,34 @@ def points_stay(images: Pair, points: Pair) -> bool:
     return not np.allclose(coordinates, (side if coordinates.max() > 1 else 1) - coordinates[::-1], rtol=0.05)
 
 
-def _motions(images: Pair) -> list[tuple[tuple[bool, ...], tuple[int, int]]]:
-    """Each mirroring or quarter turn, with a shift, that explains the second picture by the first."""
+def _motions(images: Pair, hints: tuple[np.ndarray, ...] = ()) -> list[tuple[tuple[bool, ...], tuple[int, int]]]:
+    """Each mirroring or quarter turn, with a shift, that explains the second picture by the first.
+
+    A repeating pattern fits several shifts, so the one between two masks, `hints`, is tried as well.
+    """
     if any(not each.range or each.nonfinite or len(each.planes()) != 1 for each in images):
         return []
     old, new = (each.planes()[0].astype(np.float32).mean(axis=0) for each in images)
     if max(old.size, new.size) > _MOST_PIXELS or min(*old.shape, *new.shape) < 8:
         return []
+    if _is_ramp(old):
+        return [(turn, (0, 0)) for turn in _TURNS if np.array_equal(_turned(old, turn), new)]
     found = []
-    for turn in product((False, True), repeat=3):
+    for turn in _TURNS:
         turned = _turned(old, turn)
-        for shift in {(0, 0), _best_shift(turned, new)}:
+        hinted = [_best_shift(_turned(hints[0], turn), hints[1])] if hints else []
+        for shift in dict.fromkeys([(0, 0), _best_shift(turned, new), *hinted]):
             one, other = _overlap(turned, new, shift)
             # Fine detail must match too: any two smooth gradients correlate.
             detail = [correlation(np.diff(one, axis=axis), np.diff(other, axis=axis)) for axis in (0, 1)]
             if one.size > 0.25 * min(old.size, new.size) and min(detail) > 0.9:
                 found.append((turn, shift))
-        if found and found[0][1] == (0, 0) and not any(found[0][0]) and not np.array_equal(old, old[:, ::-1]):
-            break
-    return found
+    return found if len({turn for turn, _ in found}) <= 2 else []  # A pattern that fits any way up shows nothing.
+
+
+def _is_ramp(plane: np.ndarray) -> bool:
+    """Whether a picture is a plain gradient, every part of which looks like every other."""
+    return sum(correlation(plane, axis.astype(np.float32)) ** 2 for axis in np.indices(plane.shape)) > 0.9
 
 
 def _turned(plane: np.ndarray, turn: tuple[bool, ...]) -> np.ndarray:

@@ -58,7 +58,8 @@ def label_odds(about: Description) -> Odds:
     few, clean = len(classes) <= _FEW_CLASSES, not _speckled(plane)
     if classes[-1] < _NEARLY_BLACK and abrupt and (flat or gapped) and (few or clean):
         return "sure"
-    if classes[-1] < _FEW_CLASSES and flat and clean:
+    banded = len(classes) > 3 and not (edges > 1).any()  # As a very dark gradient is.
+    if classes[-1] < _FEW_CLASSES and flat and clean and not banded:
         return "sure"
     return "maybe" if few or (abrupt and flat and clean) else "no"
 

@@ -2,7 +2,7 @@
 
 import dis
 from collections.abc import Callable, Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
@@ -46,6 +46,8 @@ def generator_faults(
         effect = "Every worker starts each epoch from a copy of it, so the same draws repeat across workers and epochs."
         if loader is not None and (not loader.num_workers or (loader.num_workers == 1 and loader.persistent_workers)):
             severity, effect = "note", "That works with this loader. With several workers, the same draws would repeat."
+        elif loader is None and dice.is_global:
+            severity, effect = "note", "If workers read from it, the same draws repeat in each of them."
         fix = "Draw from `torch`, `random` or `np.random` directly: the loader seeds those anew in each worker."
         steps = [
             (Place(path or (0,), node), each) for each in pipelines for path, node in walk(each) if _is(node, dice)
@@ -70,6 +72,7 @@ def _codes(thing: Any) -> list[CodeType]:
     thing = getattr(thing, "func", thing)
     members = [thing] if hasattr(thing, "__code__") else []
     members += [member for base in type(thing).__mro__ if is_users(base) for member in vars(base).values()]
+    members += [each for each in getattr(thing, "__dict__", {}).values() if isinstance(each, FunctionType)]
     functions = [each for member in members if hasattr(each := getattr(member, "fget", member), "__code__")]
     helpers = [each.__globals__.get(name) for each in functions for name in each.__code__.co_names]
     codes = [each.__code__ for each in [*functions, *helpers] if hasattr(each, "__code__") and is_users(each)]
@@ -167,8 +170,13 @@ def _never_read(held: Held) -> bool:
     if any(not is_users(base) and base.__module__.startswith("torchvision") for base in kind.__mro__):
         return False
     steps = [each for code in _codes(held.holder) for each in dis.get_instructions(code)]
-    loads = [each.opname for each in steps if "LOAD" in each.opname and held.name in str(each.argval)]
-    return len(loads) <= 1 and not any("ATTR" in name or "METHOD" in name for name in loads)
+    loads = [each.opname for each in steps if "LOAD" in each.opname and held.name in _operands(each)]
+    return len(loads) <= 1 and all("FAST" in name for name in loads)
+
+
+def _operands(instruction: dis.Instruction) -> tuple[Any, ...]:
+    """From Python 3.13, one instruction may load two names."""
+    return instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
 
 
 def stream_faults(dataset: Any, loader: DataLoader | None) -> Iterator[Fault]:

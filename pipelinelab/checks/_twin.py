@@ -35,6 +35,7 @@ class Dice:
     place: str
     generator: Any
     holder: Any  # The dataset, step or function that uses it.
+    is_global: bool = False
 
     def __post_init__(self) -> None:
         self.first = self.state
@@ -218,13 +219,13 @@ class Twin:
             with suppress(ValueError):
                 reached[name] = cell.cell_contents
         for name, value in reached.items():
-            self._watch(value, name, holder)
+            self._watch(value, name, holder, name not in function.__code__.co_freevars)
             if isinstance(value, types.FunctionType):
                 self._look_around(value, holder)
 
-    def _watch(self, value: Any, place: str, holder: Any) -> None:
+    def _watch(self, value: Any, place: str, holder: Any, is_global: bool = False) -> None:
         if _is_private_generator(value) and all(each.generator is not value for each in self.dice):
-            self.dice.append(Dice(place, value, holder))
+            self.dice.append(Dice(place, value, holder, is_global))
 
 
 def unshared(image: Any) -> Any:

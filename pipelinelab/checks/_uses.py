@@ -29,7 +29,6 @@ class Examined:
     owner: str
     findings: list[Finding]
     evidence: Evidence
-    reads: list[Read]
 
 
 def chains(read: Read) -> list[Chain]:
@@ -110,7 +109,7 @@ def _examined(
     read, chain = next((each for each in members if each[0].error), members[0])
     if read.error and (early := _converted_early(read, chain[at])):
         findings = [early if each.severity == "error" and each.code in _TYPE_FAULTS else each for each in findings]
-    return Examined(owner, findings, evidence, [read for read, _ in members])
+    return Examined(owner, findings, evidence)
 
 
 def _converted_early(read: Read, failed: Use) -> Finding | None:
@@ -118,12 +117,8 @@ def _converted_early(read: Read, failed: Use) -> Finding | None:
     given = list(pictures(failed.sources))
     for use in read.uses[: read.uses.index(failed)] if len(given) > 1 and failed.after is None else ():
         old, new = (next(pictures(each), None) for each in (use.sources, use.targets))
-        if (
-            old
-            and new
-            and use.feeds(failed.live)
-            and isinstance(old.value, Image.Image) > isinstance(new.value, Image.Image)
-        ):
+        converts = old and new and isinstance(old.value, Image.Image) and not isinstance(new.value, Image.Image)
+        if new and converts and use.feeds(failed.live):
             kinds = listed([f"{each.name} as {each.about.type}" for each in given])
             message = (
                 f"{use.owner[0].upper()}{use.owner[1:]} runs too early in `__getitem__`: it makes a {new.about.type}, "

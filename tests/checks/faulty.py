@@ -184,6 +184,7 @@ FAULTY = {
     "ToPILImage on PIL": ([T.ToPILImage(), TT], one, "converted-twice", E, 0, True),
     "RandomErasing first": ([T.RandomErasing(), TT], one, "needs-tensor", E, 0, True),
     "rare RandomErasing first": ([T.RandomErasing(p=0.03), TT, N], one, "needs-tensor", E, 0, True),
+    "a rare branch": ([TT, lambda t: t.rotate(5) if random.random() < 0.02 else t], one, "needs-pil", E, 1, True),
     "home-made noise first": ([T.RandomApply([Noise()], p=0.2), TT], one, "needs-tensor", E, 0, True),
     "PIL blur last": ([TT, T.RandomApply([Blur()]), N], one, "needs-pil", E, 1, True),
     "AutoAugment on floats": ([TT, T.AutoAugment(), N], one, "needs-uint8", E, 1, True),

@@ -1030,3 +1030,22 @@ def a_size_for_each_batch(root):
 @case()
 def a_transform_that_is_indexed(root):
     return Scripted(lambda self, at: self.transform[1](tensor()), transform=torch.nn.Sequential(T.Resize(8), N))
+
+
+def joint_on(picture):
+    stripes = Image.fromarray(np.tile(np.repeat(np.uint8([1, 7, 15, 7]), 16), (48, 1)))
+    return Scripted(
+        lambda *_: joint_convert(
+            *joint_crop(*joint_flip(Image.fromarray(picture.astype(np.uint8)).convert("RGB"), stripes))
+        )
+    )
+
+
+@case()
+def joint_steps_on_a_gradient(root):
+    return joint_on(np.indices((48, 64)).sum(axis=0) * 255 // 112)
+
+
+@case()
+def joint_steps_on_a_chessboard(root):
+    return joint_on((np.indices((48, 64)) // 4).sum(axis=0) % 2 * 255)
