@@ -11,9 +11,10 @@ from torchvision.transforms import v2
 
 from pipelinelab.checks._evidence import Evidence, lineage, pictures
 from pipelinelab.checks._fault import TARGETS, Fault, at, named
+from pipelinelab.checks._likeness import correlation, thumbnail
 from pipelinelab.checks._repairs import WrapTargets, insert, move
 from pipelinelab.checks._roles import is_picture, mask_odds, root
-from pipelinelab.tracing._describe import times
+from pipelinelab.tracing._describe import Description, times
 from pipelinelab.tracing._geometry import GEOMETRY
 from pipelinelab.tracing._record import Step, Trace
 from pipelinelab.tracing._structure import is_builtin
@@ -111,11 +112,13 @@ def _left_behind(run: Trace, step: Step) -> Iterator[Fault]:
     if builtin and calls:
         left = {t: role for t, role in left.items() if is_picture(t) or calls != {"resize"} or not _is_fraction(t)}
     elif not builtin and resized:
-        shrunk = np.less(image.about.size or (), image.source.about.size or ()).all()
+        old, new = image.source.about, image.about
+        # Padding on the right and at the bottom enlarges a picture too, and rightly leaves coordinates alone.
+        scaled = np.less(new.size or (), old.size or ()).all() or (bool(left) and _is_stretched(old, new))
         left = {
             each: role
             for each, role in left.items()
-            if (role == "mask" if is_picture(each) else shrunk and not _is_fraction(each))
+            if (role == "mask" if is_picture(each) else scaled and not _is_fraction(each))
         }
     else:
         return
@@ -143,6 +146,10 @@ def _unwrapped_by(run: Trace, target: Target) -> Step | None:
         if later.source and later.source.about.type.startswith("tv ") and later.about.type == "Tensor":
             return next((step for step in run.steps if later in step._targets), None)
     return None
+
+
+def _is_stretched(old: Description, new: Description) -> bool:
+    return bool(old.range and new.range) and correlation(thumbnail(old), thumbnail(new)) > 0.98
 
 
 def _whole(target: Target) -> Key:

@@ -49,6 +49,7 @@ _UINT8_ONLY = {
     "AugMix",
     "JPEG",
 }
+_CONVERTING = (torch.from_numpy, T.functional.to_tensor, T.functional.pil_to_tensor)
 _PER_PIXEL = {"ToTensor", "PILToTensor", "ConvertImageDtype", "Normalize"}
 
 
@@ -230,7 +231,7 @@ def _wrong_tensor(evidence: Evidence, run: Trace, step: Step, given: Target) -> 
     pipeline, builtin, about = evidence.pipeline, is_builtin(step._transform), given.about
     made = [c.step for c in evidence.history(given) if not isinstance(c.before.value, torch.Tensor)][-1:]
     earlier = [edit for each in made for edit in (move(step.path, each.path), move(each.path, step.path))]
-    if isinstance(step._transform, (T.ToTensor, T.PILToTensor)) or step._transform is torch.from_numpy:
+    if isinstance(step._transform, (T.ToTensor, T.PILToTensor)) or any(step._transform is each for each in _CONVERTING):
         message = f"converts to a tensor, but is given one already ({about})."
         scale = step.name == "ToTensor" and about.dtype == "uint8"
         fix = "Write `ConvertImageDtype(torch.float32)`, which only scales." if scale else "Remove it."

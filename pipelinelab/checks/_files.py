@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 from PIL import Image, ImageOps
 
 from pipelinelab.checks._evidence import Evidence, pictures
 from pipelinelab.checks._fault import SILENT, Fault, at, listed
 from pipelinelab.checks._headers import Header, orientation_of
-from pipelinelab.checks._randomness import correlation
+from pipelinelab.checks._likeness import correlation, thumbnail
 from pipelinelab.checks._repairs import insert
 from pipelinelab.checks._scan import Scan, is_hidden
 from pipelinelab.tracing._describe import Description, number
@@ -87,8 +86,8 @@ def _fits(raw: Image.Image, loaded: Description) -> tuple[float, float]:
     stored, upright = Description(raw), Description(ImageOps.exif_transpose(raw))
     if stored.size != upright.size and loaded.size in (stored.size, upright.size):
         return (1, 0) if loaded.size == stored.size else (0, 1)
-    small = _thumbnail(loaded)
-    return correlation(_thumbnail(stored), small), correlation(_thumbnail(upright), small)
+    small = thumbnail(loaded)
+    return correlation(thumbnail(stored), small), correlation(thumbnail(upright), small)
 
 
 def _lies_as_stored(raw: Image.Image, loaded: Description) -> bool:
@@ -102,11 +101,6 @@ def _is_upright(raw: Image.Image, made: Description) -> bool:
         return True
     stored, upright = _fits(raw, made) if made.range else (0, 0)
     return upright > max(0.6, stored)
-
-
-def _thumbnail(about: Description) -> np.ndarray:
-    plane = about.planes()[0, 0].astype(np.float32)
-    return np.asarray(Image.fromarray(plane).resize((16, 16), Image.Resampling.BOX))
 
 
 def _clipped(deep: Description, made: Description) -> str:

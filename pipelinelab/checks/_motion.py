@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from pipelinelab.checks._alignment import companions
 from pipelinelab.checks._evidence import Evidence
 from pipelinelab.checks._fault import TARGETS, Fault, Place, at
-from pipelinelab.checks._randomness import correlation
+from pipelinelab.checks._likeness import correlation
 from pipelinelab.checks._roles import is_picture, root
 from pipelinelab.tracing._describe import Description
 from pipelinelab.tracing._structure import is_builtin, is_home_made_container
@@ -47,11 +47,8 @@ def mask_strays(images: Pair, masks: Pair) -> bool:
     if all(same(old.value, new.value) for old, new in (images, masks)):
         return False
     old_mask, new_mask = (_ranked(each) for each in masks)
-    fits = [
-        _disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift))
-        for turn, shift in _motions(images, (old_mask, new_mask))
-    ]
-    return min(fits) > 0.15 if fits else _rotates_apart(images, masks)
+    fits = [_disagreement(*_overlap(_turned(old_mask, turn), new_mask, shift)) for turn, shift in _motions(images)]
+    return (min(fits) > 0.15 if fits else _rotates_apart(images, masks)) and not _repeats(images[0])
 
 
 def _rotates_apart(images: Pair, masks: Pair) -> bool:
@@ -96,11 +93,8 @@ def points_stay(images: Pair, points: Pair) -> bool:
     return not np.allclose(coordinates, (side if coordinates.max() > 1 else 1) - coordinates[::-1], rtol=0.05)
 
 
-def _motions(images: Pair, hints: tuple[np.ndarray, ...] = ()) -> list[tuple[tuple[bool, ...], tuple[int, int]]]:
-    """Each mirroring or quarter turn, with a shift, that explains the second picture by the first.
-
-    A repeating pattern fits several shifts, so the one between two masks, `hints`, is tried as well.
-    """
+def _motions(images: Pair) -> list[tuple[tuple[bool, ...], tuple[int, int]]]:
+    """Each mirroring or quarter turn, with a shift, that explains the second picture by the first."""
     if any(not each.range or each.nonfinite or len(each.planes()) != 1 for each in images):
         return []
     old, new = (each.planes()[0].astype(np.float32).mean(axis=0) for each in images)
@@ -111,19 +105,31 @@ def _motions(images: Pair, hints: tuple[np.ndarray, ...] = ()) -> list[tuple[tup
     found = []
     for turn in _TURNS:
         turned = _turned(old, turn)
-        hinted = [_best_shift(_turned(hints[0], turn), hints[1])] if hints else []
-        for shift in dict.fromkeys([(0, 0), _best_shift(turned, new), *hinted]):
+        for shift in dict.fromkeys([(0, 0), _best_shift(turned, new)]):
             one, other = _overlap(turned, new, shift)
             # Fine detail must match too: any two smooth gradients correlate.
             detail = [correlation(np.diff(one, axis=axis), np.diff(other, axis=axis)) for axis in (0, 1)]
             if one.size > 0.25 * min(old.size, new.size) and min(detail) > 0.9:
                 found.append((turn, shift))
-    return found if len({turn for turn, _ in found}) <= 2 else []  # A pattern that fits any way up shows nothing.
+    return found
+
+
+def _repeats(about: Description) -> bool:
+    """Whether a picture is a pattern, which fits more than one shift."""
+    if not about.range or not about.planes().size:
+        return False
+    plane = about.planes()[0].astype(np.float32).mean(axis=0)[:128, :128]
+    for rows in (plane, plane.T) if not _is_ramp(plane) else ():
+        detail = np.diff(rows, axis=0)
+        if any(correlation(detail[:, shift:], detail[:, :-shift]) > 0.98 for shift in range(3, rows.shape[1] // 2)):
+            return True
+    return False
 
 
 def _is_ramp(plane: np.ndarray) -> bool:
     """Whether a picture is a plain gradient, every part of which looks like every other."""
-    return sum(correlation(plane, axis.astype(np.float32)) ** 2 for axis in np.indices(plane.shape)) > 0.9
+    places = np.indices(plane.shape, dtype=np.float32)
+    return correlation(plane, places[0]) ** 2 + correlation(plane, places[1]) ** 2 > 0.9
 
 
 def _turned(plane: np.ndarray, turn: tuple[bool, ...]) -> np.ndarray:

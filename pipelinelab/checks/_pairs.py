@@ -13,8 +13,8 @@ from torchvision.transforms import InterpolationMode
 from pipelinelab.checks._alignment import ONE_CALL, companions
 from pipelinelab.checks._evidence import pictures
 from pipelinelab.checks._fault import TARGETS, Fault, Place
+from pipelinelab.checks._likeness import correlation
 from pipelinelab.checks._motion import SHARE_DRAW, mask_strays, points_stay
-from pipelinelab.checks._randomness import correlation
 from pipelinelab.checks._reader import Reading
 from pipelinelab.checks._reads import Read, Use
 from pipelinelab.checks._roles import is_picture

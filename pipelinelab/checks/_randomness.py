@@ -8,6 +8,7 @@ from torchvision import tv_tensors
 
 from pipelinelab.checks._evidence import Change, Evidence
 from pipelinelab.checks._fault import SILENT, Fault, at
+from pipelinelab.checks._likeness import correlation
 from pipelinelab.checks._roles import root
 from pipelinelab.tracing._random import RandomState
 from pipelinelab.tracing._record import Step
@@ -50,15 +51,6 @@ def _is_batch(change: Change) -> bool:
         return False
     smooth = correlation(frames[:, :, 1:], frames[:, :, :-1]) > 0.7
     return smooth and np.median([correlation(a, b) for a, b in zip(frames, frames[1:], strict=False)]) < 0.4
-
-
-def correlation(one: np.ndarray, other: np.ndarray) -> float:
-    """From -1 to 1; 0 if either is flat or empty."""
-    if not one.size:
-        return 0.0
-    one, other = one - one.mean(), other - other.mean()
-    spread = float(np.sqrt((one**2).sum()) * np.sqrt((other**2).sum()))
-    return float((one * other).sum()) / spread if spread > 1e-12 else 0.0
 
 
 def reseeded(draws: Sequence[tuple[RandomState, RandomState]]) -> str | None:

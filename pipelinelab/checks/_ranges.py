@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from torchvision import transforms as T
 from torchvision.transforms import v2
 
 from pipelinelab.checks._evidence import Change, Evidence, pictures
@@ -47,7 +48,10 @@ def _contrast(about: Description) -> float:
 
 
 def _converts(change: Change) -> bool:
-    return change.step.name == "ToTensor" and is_builtin(change.step._transform)
+    return (
+        isinstance(change.step._transform, (T.ToTensor, v2.ToTensor))
+        or change.step._transform is T.functional.to_tensor
+    )
 
 
 def _is_for_unit_scale(change: Change) -> bool:

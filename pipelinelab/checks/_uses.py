@@ -82,9 +82,12 @@ def examine_uses(reading: Reading, unstackable: bool, cached: bool) -> Iterator[
 def _with_whole(parts: list[Examined], whole: Examined, chain: Chain) -> list[Examined]:
     """The whole chain decides what is a fault. A part that shows the same fault alone has its step and its fix."""
     codes = {finding.code for finding in whole.findings}
+    if "step-raises" in codes and (crashed := [f for f in parts[-1].findings if f.severity == "error"]):
+        first = replace(
+            crashed[0], message=f"{crashed[0].message} That comes from {chain[-2].owner}, which runs earlier."
+        )
+        return [*(replace(part, findings=[]) for part in parts[:-1]), replace(parts[-1], findings=[first])]
     parts = [replace(part, findings=[f for f in part.findings if f.code in codes]) for part in parts]
-    if any(part.findings and part.findings[0].code == "sizes-differ" for part in parts):
-        return parts
     known, extra = {finding.code for part in parts for finding in part.findings}, []
     for finding in (finding for finding in whole.findings if finding.code not in known):
         message, step = finding.message, None

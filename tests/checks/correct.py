@@ -254,6 +254,7 @@ CORRECT = {
     "everything wrapped": ([v2.RandomResizedCrop(64), v2.RandomHorizontalFlip(), *FLOAT], [coins]),
     "labels beside the image": ([v2.RandomResizedCrop(32), *FLOAT], [(each, torch.tensor([0.0, 1, 0, 1]), "name") for each in mixed()]),
     "tables beside the image": ([v2.RandomResizedCrop(32), *FLOAT], [{"image": photo(), "pose": torch.eye(4), "tokens": torch.ones(5, 77).long(), "code": torch.linspace(-2, 2, 20).view(10, 2)}] * 2),
+    "boxes under a pad at the far sides": (Joint([lambda image, target: (TT(F.pad(image, [0, 0, 9, 9])), target)]), [(photo(), {"boxes": corners()})]),
     "one-hot label": ([v2.RandomResizedCrop(32), *FLOAT], [(photo(), torch.eye(4)[:1])] * 2),
     "a lamp at night": (one_channel, [Image.fromarray((np.array(greys[0]) > 170) * np.array(greys[0]) // 3)] * 2),
     "Hounsfield window": ([TT, lambda t: ((t + 160) / 400).clamp(0, 1)], [array(np.float32, mode="L") * 4 - 300] * 2),

@@ -232,6 +232,7 @@ FAULTY = {
     "float 0 to 255 in": ([N], [uint8.float()], "not-scaled", W, 0, True),
     "jitter on 0 to 255": ([v2.ToImage(), v2.ToDtype(torch.float32), v2.ColorJitter(0.2)], one, "not-scaled", W, 1, True),
     "ToTensor on int64": ([TT], [array(np.int64)], "not-scaled", W, 0, True),
+    "to_tensor on int64": ([F.to_tensor], [array(np.int64)], "not-scaled", W, 0, True),
     "ToTensor on float32": ([TT, N], [array(np.float32)], "not-scaled", W, 0, True),
     "ToTensor on grey float64": ([TT, T.Normalize([0.5], [0.5])], [array(np.float64, mode="L")], "not-scaled", W, 0, True),
     "ToPILImage on float 0 to 255": ([T.ToPILImage(), TT], [uint8.float()], "not-scaled", W, 0, True),
@@ -284,6 +285,7 @@ FAULTY = {
     "ToDtype before ToImage": ([FLOAT[1], FLOAT[0], N2], one, "input-passed-over", E, 0, True),
     "v2 passes a path over": ([v2.Resize((32, 32))], [("cat.jpg",)], "input-passed-over", W, 0, False),
     # Targets
+    "own resize, boxes stay": (Joint([lambda i, t: (i.resize((128, 96)), t)]), [(photo(), {"boxes": corners()})], "target-left-behind", W, 0, False),
     "float mask": ([T.Resize((31, 31))], [torch.from_numpy(labels())[None].float()], "labels-blended", W, 0, True),
     "plain mask first": ([v2.RandomHorizontalFlip(1)], [(torch.from_numpy(labels()), tensor())], "target-left-behind", W, 0, True),
     "one box": ([v2.RandomHorizontalFlip(1)], [(photo(), {"bbox": corners(1)[0]})], "target-left-behind", W, 0, True),

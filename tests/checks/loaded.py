@@ -24,7 +24,7 @@ from torchvision.transforms import functional as F
 from torchvision.transforms import v2
 
 from tests.checks.correct import Views, digit, joint_convert, joint_crop, joint_flip, view
-from tests.checks.faulty import TT, ByKeywordOnly, OwnDice
+from tests.checks.faulty import TT, Blur, ByKeywordOnly, OwnDice
 from tests.checks.inputs import (
     FLOAT,
     MEAN,
@@ -1049,3 +1049,10 @@ def joint_steps_on_a_gradient(root):
 @case()
 def joint_steps_on_a_chessboard(root):
     return joint_on((np.indices((48, 64)) // 4).sum(axis=0) % 2 * 255)
+
+
+@case(("needs-pil", E, 0))
+def converted_before_a_step_for_pil(root):
+    return Scripted(
+        lambda self, at: self.augment(self.transform(photo())), transform=TT, augment=T.Compose([Blur(), TT])
+    )
