@@ -113,7 +113,7 @@ def picture_back(picture: Any, frames: Frames, size: Size, smooth: bool, fill: A
         return tv_tensors.wrap(result, like=picture) if isinstance(picture, tv_tensors.TVTensor) else result
     array = np.array(picture)
     channels_last = array.ndim == 3 and (isinstance(picture, Image.Image) or array.shape[-1] <= 4)
-    pixels = torch.from_numpy(array.astype(np.int32) if array.dtype.kind == "u" and array.itemsize == 2 else array)
+    pixels = torch.from_numpy(array.astype(array.dtype.newbyteorder("=")))
     result = _resampled(pixels.movedim(-1, 0) if channels_last else pixels, frames, size, smooth, fill)
     array = (result.movedim(0, -1) if channels_last else result).numpy().astype(array.dtype, order="C", copy=False)
     if not isinstance(picture, Image.Image):
@@ -127,6 +127,11 @@ def picture_back(picture: Any, frames: Frames, size: Size, smooth: bool, fill: A
 
 
 def _resampled(pixels: torch.Tensor, frames: Frames, size: Size, smooth: bool, fill: Any) -> torch.Tensor:
+    if not all((*pixels.shape[-2:], *size)):
+        raise ValueError(f"An empty picture, of shape {tuple(pixels.shape)}, has no pixels to carry back.")
+    if pixels.dtype == torch.uint16:  # torch cannot write to it by index.
+        _filled(pixels, (1, 1), fill)
+        return _resampled(pixels.to(torch.int32), frames, size, smooth, fill).to(torch.uint16)
     result = _filled(pixels, size, fill)
     first, last = _surviving(frames, size)
     matrix = frames[-1][0]

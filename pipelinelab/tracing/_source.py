@@ -1,6 +1,7 @@
 """Python source for a step or a whole pipeline."""
 
 import ast
+import builtins
 import enum
 import functools
 import inspect
@@ -29,7 +30,10 @@ _NAMESPACES = {
     "tv_tensors": (sys.modules["torchvision.tv_tensors"], "from torchvision import tv_tensors"),
     "torch": (torch, "import torch"),
     "nn": (nn, "from torch import nn"),
+    "np": (np, "import numpy as np"),
 }
+_WITHIN = {"T": "functional", "v2": "functional", "nn": "functional", "torch": "Tensor"}
+_STEPS_PARAMETER = re.compile(r"transform(ation)?s|_list$|steps|ops$|t?fm?s$|funcs|aug\w*s$|^ts$")
 
 
 def source(pipeline: Any, variable: str = "pipeline") -> str:
@@ -57,6 +61,7 @@ class _Writer:
         self.imports: set[str] = set()
         self.needed: dict[str, str] = {}
         self._names: dict[int, str] = {}
+        self._bound: dict[str, Any] = {alias: namespace for alias, (namespace, _) in _NAMESPACES.items()}
 
     def write(self, value: Any, indent: str = "") -> str:
         if isinstance(value, enum.Enum):
@@ -79,7 +84,9 @@ class _Writer:
             return str(value)
         if isinstance(value, torch.Tensor) and value.numel() <= _LONGEST_TENSOR:
             return f"torch.tensor({self.write(value.tolist())}, dtype={self.write(value.dtype)})"
-        if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType)):
+        if isinstance(
+            value, (type, types.FunctionType, types.BuiltinFunctionType, types.MethodDescriptorType, np.ufunc)
+        ):
             return self._reference(value)
         return self._instance(value, indent)
 
@@ -101,6 +108,9 @@ class _Writer:
 
     def _instance(self, value: Any, indent: str) -> str:
         kind, held = type(value), children(value)
+        if kind in (nn.Sequential, nn.ModuleList) and not all(isinstance(step, nn.Module) for step in value):
+            # An edit has added a step that only a list can hold.
+            return self.write(T.Compose(list(value)) if kind is nn.Sequential else list(value), indent)
         if kind is nn.Sequential:
             return f"{self._reference(kind)}({self._lines(held, indent)})"
         if kind is nn.ModuleList:
@@ -114,7 +124,7 @@ class _Writer:
             given = {name: getattr(value, name) for name in defaults(kind)} if held is not None else arguments(value)
         elif kind is nn.Identity:
             given = {}
-        elif is_home_made_container(value) and all(hasattr(value, name) for name in defaults(kind)):
+        elif _keeps_its_arguments(value):
             given = {name: getattr(value, name) for name in defaults(kind)}
         else:
             return self._own_container(value, indent) if held is not None else self._named(value)
@@ -127,13 +137,21 @@ class _Writer:
         return self._call(kind, [given[name] for name in first], changed, indent)
 
     def _own_container(self, container: Any, indent: str) -> str:
-        """A home-made container whose constructor takes its steps under a name of its own."""
-        held = self.write(children(container), indent)
-        if len(defaults(type(container))) == 1:
-            return f"{self._reference(type(container))}({held})"
-        self.imports.add("import copy")
-        update = f'setattr(edited := copy.copy({self._named(container)}), "transforms", {held})'
-        return f"({update} or edited)"
+        """Through its constructor, if that plainly takes the steps. Otherwise they are put into one that exists."""
+        kind, held = type(container), getattr(container, "transforms", None)
+        if isinstance(container, nn.Sequential):
+            plain = nn.Sequential()
+            plain._modules = container._modules
+            return self.write(plain, indent) if kind.forward is nn.Sequential.forward else self._named(container)
+        parameters, steps = list(defaults(kind)), self.write(held, indent)
+        if len(parameters) == 1 and _STEPS_PARAMETER.search(parameters[0]) and not callable(held):
+            return f"{self._reference(kind)}({steps})"
+        if parameters:
+            self.imports.add("import copy")
+        start = f"copy.deepcopy({self._named(container)})" if parameters else f"{self._reference(kind)}()"
+        if isinstance(container, nn.Module):  # Its setattr would refuse steps that are not Modules.
+            return f"[edited := {start}, vars(edited).update(transforms={steps})][0]"
+        return f'[edited := {start}, setattr(edited, "transforms", {steps})][0]'
 
     def _call(self, function: Any, positional: list[Any], named: dict[str, Any], indent: str) -> str:
         parts = [self.write(value, indent) for value in positional]
@@ -142,46 +160,88 @@ class _Writer:
 
     def _reference(self, target: Any) -> str:
         """A class or function by its public name, a lambda by its text, or else a name for the user to define."""
-        name, module = target.__name__, target.__module__
+        name, module = target.__name__, getattr(target, "__module__", None) or ""
         for alias, (namespace, statement) in _NAMESPACES.items():
-            if vars(namespace).get(name) is target:
+            inner = getattr(namespace, _WITHIN[alias]) if alias in _WITHIN else None
+            if (direct := vars(namespace).get(name) is target) or getattr(inner, name, None) is target:
                 self.imports.add(statement)
-                return f"{alias}.{name}"
+                return f"{alias}.{name}" if direct else f"{alias}.{_WITHIN[alias]}.{name}"
         if module == "builtins":
             return str(name)
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is target:
-            self.imports.add(f"from {'pipelinelab' if module == 'pipelinelab.transforms' else module} import {name}")
-            return str(name)
-        if name == "<lambda>" and (text := _lambda_text(target)):
-            for used in set(target.__code__.co_names) & set(target.__globals__):
-                if inspect.ismodule(found := target.__globals__[used]):
-                    self.imports.add(f"import {found.__name__}" + ("" if found.__name__ == used else f" as {used}"))
-                else:
-                    self.needed[used] = "your lambda uses it"
-            return text
-        return self._named(target)
+            module = module.replace("pipelinelab.transforms", "pipelinelab")
+            free = self._bound.setdefault(name, target) is target
+            self.imports.add(f"from {module} import {name}" if free else f"import {module}")
+            return str(name) if free else f"{module}.{name}"
+        return (name == "<lambda>" and self._lambda(target)) or self._named(target)
+
+    def _lambda(self, function: Any) -> str | None:
+        """Its text, with the imports that it needs. None if one of its names means something else in our code."""
+        used = {
+            name: function.__globals__[name] for name in _names_in(function.__code__) if name in function.__globals__
+        }
+        text = _lambda_text(function)
+        if not text or any(self._bound.get(name, value) is not value for name, value in used.items()):
+            return None
+        self._bound |= used
+        for name, value in used.items():
+            if name in _NAMESPACES:
+                self.imports.add(_NAMESPACES[name][1])
+            elif inspect.ismodule(value):
+                self.imports.add(f"import {value.__name__}" + ("" if value.__name__ == name else f" as {name}"))
+            else:
+                self.needed[name] = "your lambda uses it"
+        return text
 
     def _named(self, value: Any) -> str:
         if id(value) not in self._names:
             session = vars(sys.modules["__main__"])
-            name = next((name for name, held in session.items() if held is value and name[0] != "_"), None)
+            name = next((name for name, held in session.items() if name[0] != "_" and _stands_for(held, value)), None)
             if name is None:
                 base = name_of(value) if hasattr(value, "__name__") else f"my_{name_of(value).lower()}"
                 base = base if base.isidentifier() and not keyword.iskeyword(base) else "my_step"
-                taken = [*self.needed, *_NAMESPACES, "pipeline"]
+                taken = [*self.needed, *self._bound, *vars(builtins), "pipeline"]
                 name = next(each for n in range(1, 999) if (each := f"{base}_{n}".removesuffix("_1")) not in taken)
-            self._names[id(value)] = name
-            self.needed[name] = f"it is your own {'class' if isinstance(value, type) else type(value).__name__}"
+            self._names[id(value)], self._bound[name] = name, value
+            self.needed[name] = f"it is your {'class' if isinstance(value, type) else type(value).__name__}"
         return self._names[id(value)]
 
 
+def _keeps_its_arguments(container: Any) -> bool:
+    """Whether a home-made container is given `transforms`, and has each argument as an attribute."""
+    if not is_home_made_container(container) or "transforms" not in (names := defaults(type(container))):
+        return False
+    return all(hasattr(container, name) for name in names) and not isinstance(
+        container.transforms, (T.Compose, v2.Compose)
+    )
+
+
+def _stands_for(held: Any, value: Any) -> bool:
+    """Whether it is the object itself, or the container of which that is an edited copy."""
+    if held is value or type(held) is not type(value) or not is_home_made_container(value):
+        return held is value
+    shared = getattr(value, "__dict__", {}).keys() - {"transforms", "_modules"}
+    return all(vars(held).get(name) is vars(value)[name] for name in shared)
+
+
+def _names_in(code: types.CodeType) -> list[str]:
+    """A comprehension has code of its own."""
+    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
+    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+
+
 def _lambda_text(function: Any) -> str | None:
-    """A lambda's source, if it is the only one on its line and captures no local variable."""
+    """A lambda's source, if it can be found and captures no local variable."""
     code = function.__code__
+    if function.__closure__ or function.__defaults__ or function.__kwdefaults__:
+        return None
     try:
         tree = ast.parse("".join(linecache.getlines(code.co_filename)))
     except (SyntaxError, ValueError):
         return None
     found = [node for node in ast.walk(tree) if isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno]
-    simple = not (function.__closure__ or function.__defaults__ or function.__kwdefaults__)
-    return ast.unparse(found[0]) if len(found) == 1 and simple else None
+    if len(found) > 1:  # Of several on a line, it is the one whose body its instructions span.
+        spans = set(code.co_positions())
+        bodies = [(node, node.body) for node in found]
+        found = [node for node, b in bodies if (b.lineno, b.end_lineno, b.col_offset, b.end_col_offset) in spans]
+    return ast.unparse(found[0]) if len(found) == 1 else None

@@ -10,7 +10,7 @@ import torch
 from pipelinelab.tracing._describe import number, times
 from pipelinelab.tracing._geometry import sides
 from pipelinelab.tracing._record import Step, Trace
-from pipelinelab.tracing._structure import children, name_of, position, walk
+from pipelinelab.tracing._structure import children, is_home_made_container, name_of, position, walk
 from pipelinelab.tracing._targets import Target
 from pipelinelab.tracing._values import brief, error_text, same
 from pipelinelab.views._blocks import Block, Card, Pane, Table, Text, clipped
@@ -76,7 +76,7 @@ def step_card(step: Step, box: int = BOX) -> Card:
         given = tuple(f"given {target}" for target in step._sources[:_MOST_TARGETS])
         pane = Pane(None, (f"raised {type(step.error).__name__}",))
         return _keep(step, box, Card(title, (pane,), given, "bad", box))
-    notes = [f"drew {drawn(step)}"] if drawn(step) else []
+    notes = [f"drew {drawn(step)}"] if drawn(step) else ["applied this time"] * (step.applied and step._random)
     notes.append(changes(step) if step.applied else "skipped this time")
     return _keep(step, box, targets_card(title, step._targets, box, *notes))
 
@@ -147,10 +147,13 @@ def changes(step: Step) -> str:
         return f"turned {len(step._sources)} into {len(step._targets)} values"
     changed = {target.name: _changed(target) for target in step._targets}
     kinds = ", ".join(dict.fromkeys(kind for kinds in changed.values() for kind in kinds))
-    still = [t.name for t in step._targets[:_MOST_TARGETS] if not changed[t.name] and t.role != "other"]
     if not kinds:
         return "changed nothing"
-    return f"changed {kinds}" + (f"; not {clipped(', '.join(still), 100)}" if still else "")
+    still = [t.name for t in step._targets[:_MOST_TARGETS] if not changed[t.name] and t.role != "other"]
+    if not still:
+        return f"changed {kinds}"
+    moved = [name for name, its_kinds in changed.items() if its_kinds]
+    return f"changed {kinds} of {clipped(', '.join(moved), 100)}; left {clipped(', '.join(still), 100)} alone"
 
 
 def _changed(target: Target) -> list[str]:
@@ -210,7 +213,10 @@ def _footnotes(run: Trace, left_out: int) -> list[str]:
     ]
     whole = len(run.steps) == 1 and run.steps[0]._transform is run._pipeline
     if idle and not run.error and not whole:
-        notes.append(f"Not picked in this draw: {', '.join(idle)}.")
+        if any(is_home_made_container(node) for _, node in walk(run._pipeline)):
+            notes.append(f"Not called in this run: {', '.join(idle)}. Your container may do their work itself.")
+        else:
+            notes.append(f"Not picked in this draw: {', '.join(idle)}.")
     return notes
 
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from pipelinelab.views._blocks import MARKS, Block, Card, Code, Heading, Table, Text, clipped
 
-_WIDTH, _TALLEST, _GAP = 960, 4_000, 6
+_WIDTH, _TALLEST, _GAP = 1_010, 4_000, 6
 _TRUE_COLOUR_BYTES, _MOST_BYTES = 110_000, 650_000  # Base64 adds a third, and a display stays under 1 MB.
 _COLOURS = {"plain": "#bbbbbb", "muted": "#dddddd", "good": "#2e9e4f", "bad": "#e5484d", "warning": "#d98a00"}
 

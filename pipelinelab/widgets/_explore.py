@@ -4,11 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
-import torch
-from PIL import Image
-from torchvision import tv_tensors
-from torchvision.transforms.v2 import functional as F
 
 from pipelinelab import samples
 from pipelinelab.checks._live import findings_in
@@ -23,6 +18,7 @@ from pipelinelab.views._close_up import close_up
 from pipelinelab.views._filmstrip import compact, filmstrip, result_card
 from pipelinelab.widgets._controls import choice, row, slider
 from pipelinelab.widgets._draft import Node, built, draft_of, outline, version_of
+from pipelinelab.widgets._inputs import alone, among, on_a_sample, takes_any_sample
 from pipelinelab.widgets._lab import BUDGET, Lab, Scene
 from pipelinelab.widgets._picker import Picker
 from pipelinelab.widgets._step_list import StepList
@@ -43,16 +39,17 @@ class Explorer:
 
     def __init__(self, pipeline: Any, inputs: tuple[Any, ...]) -> None:
         require_pipeline(pipeline)
-        first = trace(pipeline, *inputs) if inputs else _on_a_sample(pipeline)
+        first = trace(pipeline, *inputs) if inputs else on_a_sample(pipeline)
         if first.error and not any(target.about.size for target in first._sources):
             raise TypeError(
                 f"You gave {brief(inputs[0])} as the input, and the pipeline cannot run on it. Pass a PIL image, an "
                 "array or a tensor, alone or with its targets. Open a file with PIL.Image.open(path)."
             ) from first.error
-        self._like = next((target.value for target in first._sources if target.role == "image"), None)
-        coins = samples.segmented()
+        self._given, self._sources, self._flexible = first.inputs, first._sources, takes_any_sample(pipeline)
         own = {_YOURS: first.inputs} if inputs else {}
-        own[_COINS] = (coins | {"image": _in_the_form_of(self._like, coins["image"])},)
+        if self._flexible:
+            coins = samples.segmented()
+            own[_COINS] = (coins | {"image": alone(coins["image"], self._sources)},)
         original = draft_of(pipeline, several_inputs=len(inputs) > 1)
         self._steps = StepList(original, version_of(pipeline), lambda *args: self._lab.update(*args))
         spot = {"down": slider("Pixel down %", 50, 0, 100), "across": slider("Pixel across %", 50, 0, 100)}
@@ -98,9 +95,7 @@ class Explorer:
         return self._lab._repr_mimebundle_()
 
     def _draw(self, lab: Lab) -> Scene:
-        inputs = lab.image
-        if not isinstance(inputs, tuple):
-            inputs = lab.keep("inputs", None, lambda: (_in_the_form_of(self._like, lab.image),))
+        inputs = lab.keep("inputs", None, lambda: self._inputs_for(lab.image))
         self._run = lab.trace(built(self._steps.root), *inputs)
         self._spot.layout.display = None if lab["view"] == "Close-up" else "none"
         views = (self._filmstrip, self._draws, self._close_up, self._beside)
@@ -110,7 +105,16 @@ class Explorer:
             Text(each.message + (f"\nWhat to change: {each.fix}" if each.fix else ""), _TONES[each.severity])
             for each in findings_in(self._run)
         ]
+        if inputs is not lab.image and not self._flexible and len(self._sources) > 1:
+            notes.insert(0, Text("Only the image was replaced. The other targets are still your own.", "muted"))
         return Scene([*blocks, *self._shifted_draws(lab, inputs), *notes], lambda: self.code)
+
+    def _inputs_for(self, picked: Any) -> tuple[Any, ...]:
+        if isinstance(picked, tuple):
+            return picked
+        if self._flexible or len(self._sources) == 1 and not self._sources[0].key:
+            return (alone(picked, self._sources),)
+        return among(picked, self._given, self._sources)
 
     def _filmstrip(self, lab: Lab, inputs: tuple[Any, ...]) -> list[Block]:
         if len(self._run.steps) <= _ROOMY_STEPS:
@@ -163,24 +167,3 @@ class Explorer:
 def _random_steps(root: Node, run: Trace) -> dict[object, Step]:
     keys = {path: node.key for node, path, _ in outline(root)}
     return {keys[step.path]: step for step in run.steps if step._random and step.path in keys}
-
-
-def _on_a_sample(pipeline: Any) -> Trace:
-    """A run on a PIL photograph, or on a tensor if the pipeline needs one."""
-    photo = samples.photo()
-    run = trace(pipeline, photo)
-    if run.error:
-        as_bytes = F.pil_to_tensor(photo)
-        others = (trace(pipeline, each) for each in (as_bytes / 255, as_bytes))
-        return next((other for other in others if not other.error), run)
-    return run
-
-
-def _in_the_form_of(like: Any, photo: Image.Image) -> Any:
-    """A photograph as the type of value that the pipeline was first given."""
-    if isinstance(like, np.ndarray):
-        return np.array(photo) if like.dtype.kind != "f" else (np.array(photo) / 255).astype(like.dtype)
-    if not isinstance(like, torch.Tensor):
-        return photo
-    tensor = F.to_dtype(F.pil_to_tensor(photo), like.dtype if like.is_floating_point() else torch.uint8, scale=True)
-    return tv_tensors.Image(tensor) if isinstance(like, tv_tensors.Image) else tensor

@@ -218,3 +218,11 @@ def test_a_step_that_misread_its_input_is_named_after_saving_too():
 def test_bad_input(value, fill, message):
     with pytest.raises(ValueError, match=message):
         trace(T.CenterCrop(20), pil()).recipe.invert(value, fill)
+
+
+def test_sixteen_bits_come_back_and_an_empty_picture_is_refused():
+    deep, empty = torch.arange(60_000, 60_012).reshape(1, 3, 4).to(torch.uint16), torch.empty(3, 0, 4)
+    recipe = trace(v2.RandomHorizontalFlip(1), torch.zeros(1, 3, 4)).recipe
+    assert torch.equal(recipe.invert(deep).int(), deep.int().flip(-1))
+    with pytest.raises(ValueError, match="empty picture"):
+        trace(v2.RandomHorizontalFlip(1), empty).recipe.invert(empty)

@@ -11,6 +11,7 @@ from torchvision.transforms import v2
 
 from pipelinelab import SquarePad
 from pipelinelab.tracing._source import source, step_text
+from pipelinelab.tracing._structure import replaced
 from tests.catalogue import CASES, MEAN, STD, fingerprint, floats, generated, pil, seeded_call
 from tests.driving import run_code
 from tests.tracing.test_trace import Joint
@@ -83,3 +84,48 @@ def test_the_users_own_callables_are_written_or_named():
     namespace = {"local": local}
     exec(code, namespace)
     assert torch.equal(namespace["pipeline"](floats()), doubled(floats()))
+
+
+class Preset:
+    def __init__(self, size):
+        self.transforms = T.Compose([T.Resize(size), T.RandomCrop(8)])
+
+    def __call__(self, image):
+        return self.transforms(image)
+
+
+class Fixed(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.transforms = nn.Sequential(T.Pad(1), T.RandomCrop(8))
+
+    def forward(self, image):
+        return self.transforms(image)
+
+
+class Sized(Fixed):
+    def __init__(self, size=5):
+        super().__init__()
+
+
+class Stack(nn.Sequential):
+    pass
+
+
+@pytest.mark.parametrize("container", [Preset(20), Fixed(), Sized(), Stack(T.Pad(1), T.Pad(2)), Fixed().transforms])
+def test_the_edits_to_any_container_are_in_its_code(container):
+    before = fingerprint(seeded_call(container, floats(), seed=0))
+    edited = replaced(container, (1,), [T.CenterCrop(5), T.ToPILImage()])
+    namespace = {"my_preset": container, "my_sized": container}
+    exec(source(edited), namespace)
+    assert fingerprint(namespace["pipeline"](floats())) == fingerprint(edited(floats()))
+    assert fingerprint(seeded_call(container, floats(), seed=0)) == before
+
+
+def test_names_that_clash_and_lambdas_that_share_a_line_round_trip():
+    pads = [functools.partial(each.pad, padding=2) for each in (F, v2.functional)]
+    steps = [*pads, functools.partial(nn.functional.pad, pad=(1, 1)), torch.Tensor.float, T.FiveCrop(9)]
+    steps += [lambda crops: [F.hflip(each) for each in crops], lambda crops: torch.stack(crops).numpy(), np.log1p]
+    pipeline = T.Compose(steps)
+    assert "Define" not in source(pipeline)
+    assert fingerprint(run_code(source(pipeline))(floats())) == fingerprint(pipeline(floats()))

@@ -5,6 +5,7 @@ import sys
 import weakref
 
 import ipywidgets as widgets
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -13,6 +14,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from pipelinelab import explore, samples, trace
+from pipelinelab.tracing._describe import Description
 from tests.catalogue import CASES, MEAN, STD, fingerprint, floats, generated, global_random_state, pil, targets
 from tests.driving import descendants, extremes, find, live_widgets, page, press, run_code, text, upload
 from tests.tracing.test_trace import Joint
@@ -202,6 +204,35 @@ def test_inputs_come_in_the_form_that_the_pipeline_takes():
     assert bench.trace.output["mask"].shape == (30, 30)
     upload(bench, samples.photo("rocket"))
     assert type(bench.trace.inputs[0]) is tv_tensors.Image and bench.trace.inputs[0].shape == (3, 427, 640)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        pil().convert("L"),
+        np.array(pil(), dtype=np.float32),
+        np.array(pil().convert("L")),
+        torch.from_numpy(np.array(pil())),
+        floats().half(),
+        tv_tensors.Video(torch.stack([floats()] * 5)),
+    ],
+)
+def test_another_photograph_arrives_as_the_users_own_did(given):
+    bench = explore([lambda image: image], given)
+    find(bench, "Photo").value = "coffee"
+    before, after = Description(given), Description(bench.trace.inputs[0])
+    assert after.size == (400, 600) and after.shape[:-3] == before.shape[:-3]
+    facts = [(each.type, each.dtype, each.layout, each.channels, each.range[1] > 1) for each in (before, after)]
+    assert facts[0] == facts[1]
+
+
+def test_a_joint_pipeline_runs_on_every_photograph_on_offer():
+    bench = explore(Joint([T.Resize(24)]), pil(), tv_tensors.Mask(torch.ones(1, 48, 64)))
+    for name in extremes(find(bench, "Photo"))[1:]:
+        find(bench, "Photo").value = name
+        image, mask = bench.trace.inputs
+        assert image.size == (64, 48) and image != pil() and mask.all() and not bench.trace.error
+        assert "Only the image was replaced" in text(bench)
 
 
 def test_findings_appear_and_go_as_the_pipeline_is_edited():
