@@ -30,7 +30,7 @@ class StepList:
         self._dragged: object = None
         self._addable = addable(module)
         self._editor = Editor(lambda given, control: update(lambda: self._set(given, control), control))
-        self._list = widgets.Select(rows=7, description="Steps").add_class("pl-steps")
+        self._list = widgets.Select(rows=6, description="Steps").add_class("pl-steps")
         self._on = switch("Step on", True)
         self._new = choice("New step", self._addable.keys(), "RandomRotation")
         self._buttons = {
@@ -44,7 +44,9 @@ class StepList:
             }.items()
         }
         *edits, add = self._buttons.values()
-        panes = widgets.Box([self._list, self._editor.widget]).add_class("pl-bench")
+        # JupyterLab keeps the arrow keys from a list, so the keyboard needs these.
+        walk = row(button("Previous step", lambda: self._walk(-1)), button("Next step", lambda: self._walk(1)))
+        panes = widgets.Box([widgets.VBox([self._list, walk]), self._editor.widget]).add_class("pl-bench")
         self.widget = widgets.VBox([row(self._on, *edits, self._new, add), panes])
         self._show(0)
         self._list.observe(lambda _: update(lambda: self._show(self._list.index or 0)), "index")
@@ -82,6 +84,9 @@ class StepList:
             self._remember()
         self._dragged = control
         self.root = spliced(self.root, node.key, lambda _: [edited])
+
+    def _walk(self, by: int) -> None:
+        self._update(lambda: self._show((self._index + by) % max(len(self._list.options), 1)))
 
     def _toggle(self) -> None:
         self._commit(spliced(self.root, self._key, lambda node: [replace(node, on=self._on.value)]))

@@ -125,10 +125,13 @@ def shut_down(page):
 
 
 def move_a_control(page, widget):
-    """Press an arrow key on a widget's first slider, or else its first list, and wait for its view to change."""
+    """Move a widget's first slider, or else its first list, from the keyboard, and wait for its view to change."""
     view = "widget => [...widget.querySelectorAll('.pl-card, .pl-row')].map(part => part.innerHTML).join()"
     before = widget.evaluate(view)
     sliders = widget.locator(".noUi-handle").filter(visible=True)
-    control, key = (sliders.first, "ArrowRight") if sliders.count() else (widget.locator("select").first, "ArrowDown")
-    control.press(key)
+    (sliders if sliders.count() else widget.locator("select")).first.focus()
+    # JupyterLab keeps the arrow keys from a closed list.
+    for key in ["ArrowRight"] if sliders.count() else ["Space", "ArrowDown", "Enter"]:
+        page.keyboard.press(key)
+        page.wait_for_timeout(400)
     page.wait_for_function(f"([widget, before]) => ({view})(widget) !== before", arg=[widget.element_handle(), before])

@@ -119,6 +119,14 @@ def test_switch_off_move_remove_undo_and_reset():
     assert (repr(pipeline), global_random_state()) == before
 
 
+def test_the_buttons_walk_round_the_steps():
+    bench, visited = explore(standard(), pil()), []
+    for label in ("Previous step", "Next step", "Next step"):
+        press(bench, label)
+        visited.append((find(bench, "Steps").index, argument_controls(bench)[0].description))
+    assert visited == [(5, "mean R"), (0, "size"), (1, "size")]
+
+
 def test_a_whole_drag_is_undone_at_once():
     bench = explore(standard(), pil())
     for value in (50, 60, 70):
