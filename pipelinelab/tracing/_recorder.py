@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from pipelinelab.tracing._random import RandomState
 from pipelinelab.tracing._record import Step
 from pipelinelab.tracing._structure import Path, is_builtin, name_of
 from pipelinelab.tracing._targets import Target, descendant, descendants, targets_in
+from pipelinelab.tracing._threads import one_thread_for
 from pipelinelab.tracing._torchvision import Observer
 from pipelinelab.tracing._values import leaves, same, size_in_bytes, snapshot
 
@@ -64,6 +66,10 @@ class Recorder:
         if self._borrowing and (step := self._reuse(transform, path)):
             self._keep(step, step.output)
             return step.output
+        with one_thread_for(transform) if self._reusable else nullcontext():
+            return self._run(transform, path, args, kwargs)
+
+    def _run(self, transform: Any, path: Path, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         inputs, sources = self._identify(args, kwargs)
         args, self._borrowing = self.owned(args), False
         observer = Observer(transform, self._budget)

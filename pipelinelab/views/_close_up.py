@@ -49,7 +49,9 @@ def _summary(target: Target) -> list[Block]:
         margin = 0 if high - low > 1e-6 * max(abs(low), 1) else max(abs(low) * 1e-3, 0.5)
         for name, plane, colour, dashes in zip(names, sample, (4, 2, 0, 6), ("-", "--", ":", "-."), strict=False):
             counts, edges = np.histogram(plane[np.isfinite(plane)], 32, (low - margin, high + margin))
-            axes.stairs(100 * counts / plane.size, edges, label=name.split()[1], color=COLOURS[colour], linestyle=dashes)
+            axes.stairs(
+                100 * counts / plane.size, edges, label=name.split()[1], color=COLOURS[colour], linestyle=dashes
+            )
         axes.set(xlabel="Value", ylabel="% of pixels")
         axes.legend(frameon=False, fontsize=8, ncols=4, loc=(-0.1, 1.02), columnspacing=1, handlelength=1.6)
 

@@ -19,7 +19,19 @@ BOX = 150
 _LOSSLESS_UP_TO = 100  # Pixels a side.
 _MOST_SHAPES = 200
 _HATCH = (0, 190, 255)
-_COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7", "ffffff", "aa283c", "8cdc78", "8250dc"]
+_COLOURS = [
+    "e69f00",
+    "56b4e9",
+    "009e73",
+    "f0e442",
+    "0072b2",
+    "d55e00",
+    "cc79a7",
+    "ffffff",
+    "aa283c",
+    "8cdc78",
+    "8250dc",
+]
 # Clear, then the hatching, then each label's colour as a tint, then each as an outline.
 _MASK_PALETTE = bytes([0, 0, 0, 0, *_HATCH, 255]) + bytes.fromhex(
     "82".join(_COLOURS) + "82" + "ff".join(_COLOURS) + "ff"

@@ -71,7 +71,7 @@ class Lab:
             common += [self.controls["seed"], button("Draw again", self._next_seed, "Go on to the next seed")]
         self._initial = {key: control.value for key, control in self.controls.items()}
         self._kept: dict[str, tuple[Any, Any]] = {}
-        self._updating = False
+        self._updating = self._dragging = False
         self._quick_cause: object = None
         self._screen, self._notice, self._listing = Screen(), Screen(), Screen()
         self._status = widgets.HTML().add_class("pl-status")
@@ -130,7 +130,7 @@ class Lab:
 
     def show(self, blocks: list[Block], keep_rest: bool = False) -> None:
         """Show results so far, from inside slow work."""
-        self._screen.show(blocks, keep_rest)
+        self._screen.show(blocks, keep_rest, self._dragging)
 
     def say(self, line: str) -> None:
         """Set the status line, from inside slow work. `progress` writes here too."""
@@ -144,14 +144,15 @@ class Lab:
         self._updating = True
         started = time.perf_counter()
         # Without a thread we cannot speak up half-way. So we speak first, except during a quick drag.
-        if cause is None or cause is not self._quick_cause:
+        self._dragging = cause is not None and cause is self._quick_cause
+        if not self._dragging:
             self.say("Working…")
         try:
             with reporting(self.say):
                 notice = change() if change else None
                 self._notice.show([notice] if isinstance(notice, Text) else [])
                 self.scene = self._draw(self)
-            self._screen.show(self.scene.blocks)
+            self.show(self.scene.blocks)
             self._show_code()
         except Exception as error:
             self._notice.show([Text(f"pipelinelab itself failed, not your pipeline: {error_text(error)}", "bad")])

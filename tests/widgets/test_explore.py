@@ -1,5 +1,6 @@
 import gc
 import random
+import re
 import subprocess
 import sys
 import weakref
@@ -265,6 +266,22 @@ def test_a_redraw_reuses_earlier_steps_sends_only_changed_frames_and_leaks_no_wi
             select(bench, index)
         counts.append(live_widgets())
     assert counts[0] == counts[1]
+
+
+def test_a_drag_on_a_full_size_photograph_is_one_message_a_value_and_equals_a_fresh_trace(monkeypatch):
+    monkeypatch.setattr("pipelinelab.widgets._lab._QUICK", float("inf"))  # However busy the machine, it is a drag.
+    steps = [v2.Resize(256), v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.ColorJitter(contrast=0.4)]
+    bench, threads, sent = explore([*steps, v2.Normalize(MEAN, STD)]), torch.get_num_threads(), []
+    for each in descendants(bench.widget):
+        each.observe(lambda change: sent.append(str(change["new"]).count("<img")), "value")
+    for size in (300, 310, 320):
+        sent.clear()
+        argument_controls(bench)[1].value = size
+        assert_consistent(bench)
+    assert list(filter(None, sent)) == [5] and torch.get_num_threads() == threads
+    select(bench, 4)
+    find(bench, "mean R").value = 0.1
+    assert re.findall("<img.*?>", page(bench)) == re.findall("<img.*?>", page(explore(bench.pipeline)))
 
 
 def test_a_failed_run_is_freed_at_the_next_redraw():
