@@ -131,6 +131,8 @@ class Lab:
     def show(self, blocks: list[Block], keep_rest: bool = False) -> None:
         """Show results so far, from inside slow work."""
         self._screen.show(blocks, keep_rest, self._dragging)
+        if keep_rest:
+            time.sleep(0.001)  # The kernel sends from a thread of its own, which the rest of the work would hold up.
 
     def say(self, line: str) -> None:
         """Set the status line, from inside slow work. `progress` writes here too."""
