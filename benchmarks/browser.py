@@ -45,8 +45,8 @@ DRAG = """async cell => {
     const handle = cell.querySelector('.noUi-handle');
     const track = cell.querySelector('.noUi-base').getBoundingClientRect();
     const start = handle.getBoundingClientRect().x, frame = () => new Promise(requestAnimationFrame);
-    const send = (type, n) => handle.dispatchEvent(new MouseEvent(type,
-        {bubbles: true, buttons: type === 'mouseup' ? 0 : 1, clientX: start + n * track.width / 300, clientY: track.y}));
+    const send = (type, n) => handle.dispatchEvent(new MouseEvent(type, {bubbles: true,
+        buttons: type === 'mouseup' ? 0 : 1, clientX: start + n * track.width / 300, clientY: track.y}));
     const value = () => parseInt(handle.getAttribute('aria-valuenow')), first = value();
     const shows = () => cell.querySelectorAll('img')[1].alt.includes(` ${value()}×`);
     send('mousedown', 0);
