@@ -29,23 +29,27 @@ class _Start:
     path: Path
     inputs: tuple[Any, ...]
     sources: tuple[Target, ...]
-    state: RandomState = field(default_factory=RandomState.now)
+    state: RandomState
     clock: float = field(default_factory=time.perf_counter)
 
 
 class Recorder:
-    """`plain` says that only torchvision's containers are in charge, which touch no value between steps."""
+    """`plain` says that only torchvision's containers are in charge, which touch no value between steps.
+
+    `flat` says that the only one is a Compose or a list.
+    """
 
     def __init__(
         self,
         inputs: tuple[Any, ...],
         sources: tuple[Target, ...],
         plain: bool,
+        flat: bool,
         reusable: Sequence[Step],
         budget: Budget,
     ) -> None:
         self.steps: list[Step] = []
-        self._plain = plain
+        self._plain, self._flat = plain, flat
         self._reusable = reusable
         self._budget = budget
         self._bytes = 0
@@ -73,7 +77,7 @@ class Recorder:
         inputs, sources = self._identify(args, kwargs)
         args, self._borrowing = self.owned(args), False
         observer = Observer(transform, self._budget)
-        start = _Start(transform, path, inputs, sources)
+        start = _Start(transform, path, inputs, sources, self._state())
         try:
             output = observer.run(*args, **kwargs)
             self._require_room(output)
@@ -85,7 +89,7 @@ class Recorder:
 
     def watch(self, container: Any, path: Path, duplicate: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Run a home-made container. If it does its work without calling a step, it is one step itself."""
-        count, start = len(self.steps), _Start(container, path, *self._identify(args, kwargs))
+        count, start = len(self.steps), _Start(container, path, *self._identify(args, kwargs), self._state())
         output = duplicate(*args, **kwargs)
         if len(self.steps) == count and not same(output, sample_of(start.inputs)):
             self._finish(start, Observer(container, self._budget), output, None)
@@ -93,6 +97,10 @@ class Recorder:
 
     def final_targets(self, output: Any) -> tuple[Target, ...]:
         return self._targets if self._plain or same(output, self._kept) else self._identify((output,), {})[1]
+
+    def _state(self) -> RandomState:
+        """Reading the generators is slow, and a flat Compose draws nothing between its steps."""
+        return self.steps[-1]._after if self._flat and self.steps else RandomState.now()
 
     def _reuse(self, transform: Any, path: Path) -> Step | None:
         """The earlier run's step, if running it again must give the same. A user's callable might not."""
@@ -102,7 +110,7 @@ class Recorder:
         earlier = step._transform
         if type(earlier) is not type(transform) or step.path != path or step.error or not is_builtin(transform):
             return None
-        if not (earlier is transform or same(vars(earlier), vars(transform))) or step._before != RandomState.now():
+        if not (earlier is transform or same(vars(earlier), vars(transform))) or step._before != self._state():
             return None
         if step._random:
             step._after.restore()

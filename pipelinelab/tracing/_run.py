@@ -46,8 +46,10 @@ def run(
         _require_inputs(inputs)
         inputs = snapshot(inputs)
         sources = targets_in(sample_of(inputs))
-    plain = not any(is_home_made_container(node) for _, node in walk(pipeline))
-    recorder = Recorder(inputs, sources, plain, previous.steps if previous else (), budget or Budget())
+    containers = [node for _, node in walk(pipeline) if children(node) is not None]
+    plain = not any(map(is_home_made_container, containers))
+    flat = plain and [type(each).__name__ for each in containers] in (["Compose"], ["list"])
+    recorder = Recorder(inputs, sources, plain, flat, previous.steps if previous else (), budget or Budget())
     instrumented = _instrument(pipeline, (), recorder, stand_in=False, in_list=True)
     output, error = None, None
     with seeded(seed):

@@ -25,7 +25,9 @@ def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
     """Each value in a sample, with the indices and keys that lead to it. A list of numbers is one value."""
     if len(key) > MAX_NESTING:
         raise LimitError(f"The sample is nested more than {MAX_NESTING} deep, or contains itself.")
-    if isinstance(value, Mapping) and value:
+    if isinstance(value, PIXELS):  # By far the most usual, and quicker to tell than a Mapping.
+        yield key, value
+    elif isinstance(value, Mapping) and value:
         for name, item in value.items():
             yield from leaves(item, (*key, name))
     elif isinstance(value, (tuple, list)) and not all(isinstance(item, (int, float)) for item in value):

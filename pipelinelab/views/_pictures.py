@@ -117,7 +117,7 @@ def _pixels(target: Target, shown: tuple[int, int], notes: list[str]) -> Image.I
         image = Image.alpha_composite(Image.new("RGBA", image.size, "#c0c0c0"), image.convert("RGBA"))
         notes.append("transparency shown as grey")
     image = image if image.mode == "RGB" else image.convert("RGB")
-    return image.resize(shown, Image.Resampling.BOX, reducing_gap=2.0) if image.width > shown[0] else image
+    return image.resize(shown, Image.Resampling.BOX, reducing_gap=1.0) if image.width > shown[0] else image
 
 
 def _from_planes(target: Target, planes: np.ndarray, shown: tuple[int, int], notes: list[str]) -> Image.Image:
