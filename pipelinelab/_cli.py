@@ -66,7 +66,8 @@ def _present(arguments: list[str]) -> None:
         page = Path(folder, "pipelinelab.ipynb")
         chosen = [by_number[number] for number in options.lessons or by_number]
         page.write_text(json.dumps(_course.presentation(chosen)), encoding="utf-8")
-        settings = [f"--Voila.ip={options.ip}", f"--Voila.{_TORNADO}"]
+        # Cell by cell. Sent all at once, the last widgets can reach a busy browser too late: "model not found".
+        settings = [f"--Voila.ip={options.ip}", f"--Voila.{_TORNADO}", "--progressive_rendering=True"]
         Voila.launch_instance([str(page), *settings, *_common(options), *passed_on])
 
 
