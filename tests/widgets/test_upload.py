@@ -91,7 +91,7 @@ BAD = {
 @pytest.mark.controls
 @pytest.mark.parametrize(("cause", "content"), BAD.items(), ids=BAD)
 def test_a_bad_upload_names_its_cause_and_the_widget_keeps_its_state(cause, content):
-    lab = padding.recipes()
+    lab = padding.three_ways()
     upload(lab, PHOTO)
     image, blocks = lab.image, page(lab).count("<img")
     upload(lab, content, "<b>mine</b>.jpg")
