@@ -303,7 +303,6 @@ def test_bad_arguments_are_named():
 
 
 GREEDY = """
-import resource
 from torchvision.transforms import v2
 from pipelinelab import explore, samples
 from tests.driving import find, press, text, upload
@@ -317,7 +316,8 @@ for name in ("RandomRotation", "Pad", "RandomZoomOut", "ElasticTransform", "Gaus
     print(name, "limit" in text(bench) or "too slow" in text(bench))
     for _ in range(3):
         press(bench, "Undo")
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+# getrusage would report the peak of the process that started this one.
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) // 1024)
 """
 
 
