@@ -35,9 +35,18 @@ def find(lab, label):
 
 
 def page(lab):
-    """The HTML on screen, pictures included."""
+    """The HTML on screen, pictures included. A drawing in two layers is given whole, once they are seen to add up."""
     shown = "".join(each.value for each in descendants(lab.widget) if isinstance(each, widgets.HTML))
-    return re.sub(r"<style>.*?</style>", "", shown, flags=re.DOTALL)
+    shown = re.sub(r"<style>.*?</style>", "", shown, flags=re.DOTALL)
+    if not (back := re.search(r'<div class="pl-backdrop".*?</div>', shown)):
+        return shown
+    front, whole = re.search("<svg.*?</svg>", shown[back.end() :])[0], lab.scene.blocks[0].svg()
+    assert front == whole or shapes(back[0] + front) == shapes(whole)
+    return shown.replace(back[0], "").replace(front, whole)
+
+
+def shapes(svg):
+    return sorted(re.findall(r"<(?!/|svg|div)[^<]*", svg))
 
 
 def text(lab):

@@ -1,5 +1,6 @@
 """What a value is: its type, layout, size, dtype and range."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -95,7 +96,7 @@ class Description:
     @property
     def nonfinite(self) -> bool:
         """Whether any value is NaN or infinite."""
-        return any(each is not None and not np.isfinite(each) for each in self._extremes)
+        return any(each is not None and not math.isfinite(each) for each in self._extremes)
 
     @cached_property
     def _extremes(self) -> tuple[float | None, float | None]:
@@ -160,6 +161,6 @@ def times(shape: Any) -> str:
 
 def number(value: float) -> str:
     """A number as a person would write it: whole, or to three figures."""
-    if not np.isfinite(value) or abs(value) >= 1e9:
+    if not math.isfinite(value) or abs(value) >= 1e9:
         return f"{value:.3g}"
     return str(round(value)) if value == round(value) or abs(value) >= 100 else f"{value:.3g}"

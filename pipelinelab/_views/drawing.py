@@ -32,8 +32,9 @@ class Drawing:
 
     def __init__(self, alt: str, width: int = 820, height: int = 400) -> None:
         self.alt, self.width, self.height = alt, width, height
+        self.pieces: list[str] = []  # The SVG of each `steady` block.
+        self._ground = f'<rect width="{width}" height="{height}" fill="{GROUND}" rx="8"/>'
         self._parts: list[str] = []
-        self.rect(0, 0, width, height, fill=GROUND, rx=8)
 
     def shape(self, tag: str, **attributes: Any) -> None:
         """Any SVG element without content, such as a `path` or a `polygon`."""
@@ -126,10 +127,29 @@ class Drawing:
         with self.group(data_grip=name, pointer_events="all", style=f"--pl-cursor:{cursor}"):
             yield
 
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Shapes that many redraws leave as they are. A widget does not send them again until they change.
+
+        They lie under all shapes outside such blocks. They must hold no grip, and not overlap another block's.
+        """
+        start = len(self._parts)
+        yield
+        self.pieces.append("".join(self._parts[start:]))
+        del self._parts[start:]
+
+    def split(self, pieces: list[str]) -> tuple["Drawing", "Drawing"]:
+        """The ground with these of its `pieces`, and a see-through drawing of all the rest."""
+        back, front = (Drawing(alt, self.width, self.height) for alt in ("", self.alt))
+        back.pieces, front.pieces = pieces, [piece for piece in self.pieces if piece not in pieces]
+        front._ground, front._parts = "", self._parts
+        return back, front
+
     def svg(self) -> str:
         box = {"width": self.width, "height": self.height, "viewBox": f"0 0 {self.width} {self.height}"}
         about = {"role": "img", "aria_label": self.alt, "font_family": _SANS, "style": "white-space:pre"}
-        return f'<svg xmlns="http://www.w3.org/2000/svg"{_attributes(box | about)}>{"".join(self._parts)}</svg>'
+        shapes = "".join([self._ground, *self.pieces, *self._parts])
+        return f'<svg xmlns="http://www.w3.org/2000/svg"{_attributes(box | about)}>{shapes}</svg>'
 
 
 def range_span(low: float, high: float) -> tuple[float, float]:

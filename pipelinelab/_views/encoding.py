@@ -3,8 +3,16 @@
 import base64
 import io
 from functools import lru_cache
+from typing import Any
 
 from PIL import Image
+
+# Each at its quickest. On a small photograph, lossless WebP takes half the time of PNG.
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "jpeg": {"quality": 85},
+    "png": {"compress_level": 1},
+    "webp": {"lossless": True, "method": 0, "quality": 0},
+}
 
 
 def image_uri(image: Image.Image, lossless: bool) -> str:
@@ -18,8 +26,9 @@ def data_uri(kind: str, content: bytes) -> str:
 
 @lru_cache(maxsize=24)  # Neighbouring frames often look the same, as before and after ToTensor.
 def _encoded(mode: str, size: tuple[int, int], pixels: bytes, palette: bytes, lossless: bool) -> str:
-    image, stream, kind = Image.frombytes(mode, size, pixels), io.BytesIO(), "png" if lossless else "jpeg"
+    image, stream = Image.frombytes(mode, size, pixels), io.BytesIO()
+    kind = "jpeg" if not lossless else "webp" if mode == "RGB" else "png"
     if palette:
         image.putpalette(palette, "RGBA")
-    image.save(stream, kind, **({"compress_level": 1} if lossless else {"quality": 85}))
+    image.save(stream, kind, **_SETTINGS[kind])
     return data_uri(kind, stream.getvalue())

@@ -25,8 +25,9 @@ from pipelinelab._views.blocks import (
 from pipelinelab._views.drawing import RANGE_TICKS, Drawing, range_position, range_span
 from pipelinelab._views.encoding import data_uri, image_uri
 
-STYLE = f"<style>{resources.files(__package__).joinpath('style.css').read_text(encoding='utf-8')}</style>"
-_TICKS = "".join(f'<i data-tick="{tick}" style="left:{range_position(tick):.0%}"></i>' for tick in RANGE_TICKS)
+_TICKS = "".join(f"--pl-at-{tick}: {range_position(tick):.0%}; " for tick in RANGE_TICKS)
+_SHEET = resources.files(__package__).joinpath("style.css").read_text(encoding="utf-8")
+STYLE = f"<style>{_SHEET}.pl-bar {{ {_TICKS}}}</style>"
 _CODE_LINE, _CODE_PADDING = 18, 8  # Pixels, as in the style sheet.
 
 
@@ -94,7 +95,7 @@ def _pane(pane: Pane) -> str:
         frame = f'<div class="pl-frame" style="min-height:{picture.room}px">{image}</div>'
     if pane.range:
         start, end = range_span(*pane.range)
-        bar = f'<div class="pl-range"><div style="left:{start:.0%};right:{1 - end:.0%}"></div>{_TICKS}</div>'
+        bar = f'<div class="pl-bar" style="--pl-from:{start:.0%};--pl-to:{end:.0%}"></div>'
     lines = (f"<b>{_text(line)}</b>" if at in pane.changed else _text(line) for at, line in enumerate(pane.lines))
     return f'<div class="pl-pane">{frame}{bar}{"<br>".join(lines)}</div>'
 

@@ -223,6 +223,12 @@ def _shapes_over(base: Image.Image, target: Target, size: tuple[int, int]) -> No
 
 def _hatching(coverage: Image.Image, shown: tuple[int, int]) -> np.ndarray:
     """Where to draw stripes over the padding. They are thin, so that its own colour shows between them."""
+    return _striped(coverage.tobytes(), coverage.size, shown)
+
+
+@lru_cache(maxsize=1)  # Most steps leave the padding where it is.
+def _striped(covered: bytes, size: tuple[int, int], shown: tuple[int, int]) -> np.ndarray:
+    coverage = Image.frombytes("L", size, covered)
     if coverage.width > shown[0]:  # Even a border too thin for the thumbnail keeps a line of it.
         return (np.asarray(coverage.resize(shown, Image.Resampling.BOX)) < 250) & _stripes(shown)
     return (np.asarray(coverage.resize(shown, Image.Resampling.NEAREST)) == 0) & _stripes(shown)

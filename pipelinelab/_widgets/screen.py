@@ -1,10 +1,12 @@
 """Blocks on the page, updated in place."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import ipywidgets as widgets
 
 from pipelinelab._views import Block, Drawing, html
+from pipelinelab._widgets.backdrop import Backdrop
 
 
 class Screen:
@@ -16,11 +18,21 @@ class Screen:
 
     def __init__(self) -> None:
         self.widget = widgets.Box().add_class("pl-view").add_class("tex2jax_ignore")
+        self._slots: list[widgets.HTML] = []
+        self._backdrop: Backdrop | None = None
         self._shown: list[tuple[Block, str]] = []
         self._sharing: set[int] = set()  # Blocks that are in the same widget as the one before.
 
     def show(self, blocks: list[Block], keep_rest: bool = False, dragging: bool = False) -> None:
         """With `keep_rest`, whatever lies beyond these blocks stays for now."""
+        first = blocks[0] if blocks and isinstance(blocks[0], Drawing) else Drawing("")
+        if first.pieces and not self._backdrop:
+            self._backdrop = Backdrop()
+            self.widget.children = (self._backdrop.widget, *self._slots)
+        with self._backdrop.behind(first) if self._backdrop else nullcontext(first) as rest:
+            self._send([rest if block is first else block for block in blocks], keep_rest, dragging)
+
+    def _send(self, blocks: list[Block], keep_rest: bool, dragging: bool) -> None:
         before = dict(enumerate(self._shown))
         self._shown = [
             before[at] if at in before and before[at][0] is block else (block, html(block))
@@ -35,7 +47,8 @@ class Screen:
             self._sharing |= {at for at in changed if at - 1 in changed}
         starts = [at for at in range(len(texts)) if at not in self._sharing]
         values = {start: "".join(texts[start:end]) for start, end in pairwise([*starts, len(texts)])}
-        if (missing := len(texts) - len(self.widget.children)) > 0:
-            self.widget.children += tuple(widgets.HTML() for _ in range(missing))
-        for at, slot in enumerate(self.widget.children):
+        if missing := [widgets.HTML() for _ in range(len(texts) - len(self._slots))]:
+            self._slots += missing
+            self.widget.children += tuple(missing)
+        for at, slot in enumerate(self._slots):
             slot.value = values.get(at, "")

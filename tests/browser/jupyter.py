@@ -108,7 +108,7 @@ def run_cells(page, lab, *sources):
 
 def drag(page, widget, grip, dx, dy):
     """Drag a grip from its middle with the real mouse, by so many pixels of the screen."""
-    widget.and_(page.locator(".pl-pointing")).locator("svg").scroll_into_view_if_needed()
+    widget.and_(page.locator(".pl-pointing")).locator(".pl-drawing svg").scroll_into_view_if_needed()
     box = widget.locator(f'[data-grip="{grip}"]').first.bounding_box()
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.move(x, y)

@@ -19,7 +19,7 @@ def test_steps_are_dragged_and_keyed_into_order_and_run_starts_a_real_worker(pag
         page.keyboard.press("ArrowRight")
         expect(steps.locator(".pl-caption")).to_contain_text(words)
     steps.get_by_label("Pipeline").select_option("Channels last")
-    expect(steps.locator("svg")).to_contain_text("height × width")
+    expect(steps.locator(".pl-drawing svg")).to_contain_text("height × width")
     drag(page, steps, "permute", -130, 0)
     expect(steps.locator(".pl-caption")).to_contain_text("the order that was meant")
     steps.get_by_role("button", name="Reset").click()

@@ -22,7 +22,7 @@ def test_the_windows_and_the_magnifier_are_dragged(lab, page):
         expect(code).to_contain_text("F.crop(image, 29, 55,", timeout=60_000)
         expect(code).to_contain_text("F.crop(mask, 29, 55,")
 
-        pointing_line = widget.locator("svg line").last
+        pointing_line = widget.locator(".pl-drawing line").last
         before = pointing_line.get_attribute("y1")
         drag(page, widget, "lens", 0, 120 * scale)
         expect(pointing_line).not_to_have_attribute("y1", before, timeout=60_000)

@@ -1,14 +1,20 @@
 """What a redraw asks of the browser. Its time is in benchmarks/."""
 
+import base64
+import io
 import random
 import re
 
 import ipywidgets as widgets
+import numpy as np
 import pytest
+from PIL import Image
 
+from pipelinelab._views import Drawing, image_uri
 from pipelinelab._widgets.controls import held_back
+from pipelinelab._widgets.screen import Screen
 from pipelinelab.lessons import padding
-from tests.driving import descendants, find
+from tests.driving import descendants, drag, find, page
 
 
 def messages_of(control):
@@ -54,6 +60,48 @@ def test_a_slider_that_grips_set_is_sent_only_while_its_fold_is_open():
     fold.selected_index = None
     top.value = 11
     assert len(sent) == 2
+
+
+def test_dragging_the_window_does_not_send_the_canvas_or_the_map_again():
+    lab = padding.window()
+    sent = [messages_of(each) for each in descendants(lab.widget) if isinstance(each, widgets.HTML)]
+    drag(lab, "window", (150, 200), (170, 200))
+    pages = [state["value"] for states in sent for state in states]
+    assert [each.count("<image") for each in pages] == [1] and page(lab).count("<image") == 3
+
+
+def words_in_sight(screen):
+    """The labels that a browser would paint now. A drawing with a ground of its own covers what is behind it."""
+    svgs = re.findall(r"<svg.*?</svg>", "".join(each.value for each in screen.widget.children))
+    covering = max(at for at, svg in enumerate(svgs) if "<rect" in svg)
+    return set(re.findall(r">([^<]+)</text>", "".join(svgs[covering:])))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_between_any_two_messages_the_page_shows_the_old_drawing_or_the_new_one(seed):
+    draw, screen, seen, before = random.Random(seed), Screen(), [], None
+    for turn in range(30):
+        pieces = [f"{name}{draw.random() < 0.2}" for name in "abc" if draw.random() < 0.9 or not turn]
+        drawing, now = Drawing("labels"), {*pieces, f"turn {turn}"}
+        drawing.text(0, 0, f"turn {turn}")
+        for piece in pieces:
+            with drawing.steady():
+                drawing.text(0, 0, piece)
+        seen.clear()
+        screen.show([drawing])
+        assert words_in_sight(screen) == now and all(each in (before, now) for each in seen)
+        assert seen or not turn
+        before = now
+        for slot in () if turn else screen.widget.children:
+            slot.observe(lambda _: seen.append(words_in_sight(screen)), "value")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P"])
+def test_a_lossless_picture_arrives_with_every_pixel_as_it_was(mode):
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (31, 47, 4), np.uint8))
+    image = noise if mode == "RGBA" else noise.convert("RGB").convert(mode)
+    arrived = Image.open(io.BytesIO(base64.b64decode(image_uri(image, lossless=True).partition(",")[2])))
+    assert arrived.convert("RGBA").tobytes() == image.convert("RGBA").tobytes()
 
 
 def test_every_style_rule_ends_in_a_tag_or_a_class(monkeypatch):

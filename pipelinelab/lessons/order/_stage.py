@@ -181,7 +181,8 @@ def _results(drawing: Drawing, run: Run) -> None:
     scale = _scale([flow.picture for flow in (meant, got) if not flow.error], _FRAME)
     misread = next((at for at, clause in run.broken.items() if clause.subject == "layout"), None)
     colour = GREEN if agree else RED
-    _framed(drawing, _MEANT_X, "Meant", meant.picture, scale, GREEN)
+    with drawing.steady():
+        _framed(drawing, _MEANT_X, "Meant", meant.picture, scale, GREEN)
     drawing.text(_GOT_X - 14, _FRAME_TOP + 102, "=" if agree else "≠", colour, 30, "middle", bold=True)
     if got.error:
         _crash(drawing, got.error, _FRAME[0] + (_THIRD_X - _GOT_X) * (misread is None))

@@ -110,9 +110,10 @@ def _scene(lab: Lab, geometry: Geometry, draws: list[tuple[int, int]]) -> Scene:
 def _draw_canvas(drawing: Drawing, canvas: Image.Image, geometry: Geometry, top: int, left: int, scale: float) -> None:
     half, size, start = max(geometry.canvas, geometry.size) * scale / 2, geometry.size, geometry.padding
     x, y = _CANVAS_X - half, _MIDDLE - half
-    drawing.text(_CANVAS_X, 28, "1. Pad all four sides", size=18, anchor="middle", bold=True)
-    drawing.text(_CANVAS_X, 389, f"{geometry.canvas}×{geometry.canvas}", DIM, anchor="middle")
-    draw_padded(drawing, canvas, (start, start, start + geometry.side, start + geometry.side), x, y, scale)
+    with drawing.steady():
+        drawing.text(_CANVAS_X, 28, "1. Pad all four sides", size=18, anchor="middle", bold=True)
+        drawing.text(_CANVAS_X, 389, f"{geometry.canvas}×{geometry.canvas}", DIM, anchor="middle")
+        draw_padded(drawing, canvas, (start, start, start + geometry.side, start + geometry.side), x, y, scale)
     for x1, y1, x2, y2 in around((left, top, left + size, top + size), canvas.size):
         drawing.rect(x + x1 * scale, y + y1 * scale, (x2 - x1) * scale, (y2 - y1) * scale, GROUND, opacity=0.55)
     x, y, side = x + left * scale, y + top * scale, size * scale
@@ -172,14 +173,16 @@ def _draw_map(
 ) -> None:
     (kinds, counts), cell = counted, _MAP_SIDE / geometry.places
     kind_at = np.asarray(kinds)
-    drawing.rect(_MAP_X - 8, 6, _MAP_SIDE + 16, 388, PANEL, rx=6)
-    drawing.text(_MAP_X + _MAP_SIDE / 2, 28, positions(sum(counts)), size=15, anchor="middle", bold=True)
-    drawing.text(_MAP_X + _MAP_SIDE / 2, 52, "● a real draw", DIM, 15, "middle")
-    with drawing.grip("map", "crosshair"):
+    with drawing.steady():
+        drawing.rect(_MAP_X - 8, 6, _MAP_SIDE + 16, 388, PANEL, rx=6)
+        drawing.text(_MAP_X + _MAP_SIDE / 2, 28, positions(sum(counts)), size=15, anchor="middle", bold=True)
+        drawing.text(_MAP_X + _MAP_SIDE / 2, 52, "● a real draw", DIM, 15, "middle")
         drawing.image(kinds, _MAP_X, _MAP_Y, _MAP_SIDE, _MAP_SIDE, opacity=0.45)
         for row, column in draws:
             colour = KIND_COLOURS[kind_at[row, column]]
             drawing.circle(_MAP_X + (column + 0.5) * cell, _MAP_Y + (row + 0.5) * cell, 3.5, colour, stroke=GROUND)
+    with drawing.grip("map", "crosshair"):
+        drawing.rect(_MAP_X, _MAP_Y, _MAP_SIDE, _MAP_SIDE)
         drawing.circle(_MAP_X + (left + 0.5) * cell, _MAP_Y + (top + 0.5) * cell, 7, stroke=YELLOW, stroke_width=3)
     drawing.text(_MAP_X, 224, "Border on", DIM, 15)
     for kind, count in enumerate(counts if counts[NO_PHOTO] else counts[:NO_PHOTO]):

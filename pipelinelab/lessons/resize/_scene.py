@@ -132,10 +132,11 @@ def _draw_lightly(drawing: Drawing, part: Image.Image, x: float, y: float, width
 def _draw_input(drawing: Drawing, entry: int, sample: _Sample) -> None:
     x, y, colour = _INPUT_X, _INPUT_Y[entry], _COLOURS[entry]
     width, height = (side * _INPUT_SCALE for side in sample.given.size)
-    drawing.text(x, y - 9, f"entry {entry}: {times(sample.given.size[::-1])}", colour, bold=True)
-    _draw_lightly(drawing, sample.thumbnail, x, y, width, height)
-    drawing.rect(x, y, width, height, stroke=colour, stroke_width=3)
-    drawing.arrow(198, 120 + 140 * entry, 252, 150 + 80 * entry, colour, 3)
+    with drawing.steady():
+        drawing.text(x, y - 9, f"entry {entry}: {times(sample.given.size[::-1])}", colour, bold=True)
+        _draw_lightly(drawing, sample.thumbnail, x, y, width, height)
+        drawing.rect(x, y, width, height, stroke=colour, stroke_width=3)
+        drawing.arrow(198, 120 + 140 * entry, 252, 150 + 80 * entry, colour, 3)
     with drawing.grip(f"corner {entry}", "nwse-resize"):
         drawing.circle(x + width, y + height, 18)
         drawing.circle(x + width, y + height, 9, colour, stroke=GROUND, stroke_width=2)
@@ -150,7 +151,8 @@ def _draw_pile(drawing: Drawing, pair: list[_Sample], error: RuntimeError, size:
     for sample in pair:
         for left, top, right, bottom in around(shared, sample.result.size):
             overhangs.append((x + left * scale, y + top * scale, (right - left) * scale, (bottom - top) * scale))
-            _draw_lightly(drawing, sample.result.crop((left, top, right, bottom)), *overhangs[-1])
+            faint = sample.result.reduce(2, (left, top, right, bottom))  # The red hides any finer detail.
+            _draw_lightly(drawing, faint, *overhangs[-1])
             drawing.rect(*overhangs[-1], RED, fill_opacity=0.72)
     for entry, (width, height) in enumerate(zip(widths, heights, strict=True)):
         drawing.rect(x, y, width * scale, height * scale, stroke=_COLOURS[entry], stroke_width=4 - entry)

@@ -163,9 +163,11 @@ def _caption(down: int, right: int, labels: np.ndarray, truth: np.ndarray, inven
 
 def _windows(stage: Drawing, source: _Source, corners: dict[str, Corner]) -> None:
     height, width = SIZE
-    stage.text(_PHOTO_X, _TOP - 9, "The sample", DIM)
-    stage.image(source.photo, _PHOTO_X, _TOP, width, height)
-    stage.image(source.layer, _PHOTO_X, _TOP, width, height, opacity=0.7)
+    with stage.steady():
+        stage.text(_PHOTO_X, _TOP - 9, "The sample", DIM)
+        stage.text(_RESULT_X, _TOP - 9, "What the network is taught", DIM)
+        stage.image(source.photo, _PHOTO_X, _TOP, width, height)
+        stage.image(source.layer, _PHOTO_X, _TOP, width, height, opacity=0.7)
     places = {name: (_PHOTO_X + left, _TOP + top) for name, (top, left) in corners.items()}
     for name, colour, dashes in (("image", BLUE, None), ("mask", YELLOW, "12 9")):
         with stage.grip(f"{name} window"):
@@ -181,7 +183,6 @@ def _windows(stage: Drawing, source: _Source, corners: dict[str, Corner]) -> Non
 
 def _result(stage: Drawing, image: Image.Image, layer: Image.Image) -> None:
     side = _RESULT * _ZOOM
-    stage.text(_RESULT_X, _TOP - 9, "What the network is taught", DIM)
     with stage.grip("lens", "crosshair"):
         stage.image(image, _RESULT_X, _TOP, side, side)
         stage.image(layer, _RESULT_X, _TOP, side, side)
