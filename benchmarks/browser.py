@@ -32,13 +32,14 @@ CELLS = {
     "explore": "from benchmarks._setting import *\nfrom pipelinelab import explore\nexplore(pipeline())",
     "baseline: interact and matplotlib": "baseline()",
 }
-# Each scene's grip, and so many pixels to the right as are sure to change the picture.
-DRAGS = {
-    "scene 1": ("window", 12),
-    "scene 2": ("corner 1", 12),
-    "scene 3": ("ColorJitter", -200),
-    "scene 5": ("image", -12),
-}
+# A scene, a grip, and so many pixels to the right as are sure to change the picture.
+DRAGS = [
+    ("scene 1", "window", 12),
+    ("scene 2", "corner 1", 12),
+    ("scene 3", "ColorJitter", -200),
+    ("scene 5", "image", -12),
+    ("scene 5", "mask", 12),
+]
 TURNS, TRIES, WARM_UP = 4, 12, 2
 # Resolves, with the time since the input, at the first frame in which a picture is new and all are decoded.
 WATCH = """([cell, input]) => { window.drawn = new Promise((resolve, reject) => {
@@ -113,7 +114,8 @@ def main() -> None:
             name: (cell, partial(keys, page, cell)) for name, cell in cells.items()
         }
         trials |= {
-            f"{name}, dragged": (cells[name], partial(drags, page, cells[name], *by)) for name, by in DRAGS.items()
+            f"{name}, dragging {grip}": (cells[name], partial(drags, page, cells[name], grip, pixels))
+            for name, grip, pixels in DRAGS
         }
         times: dict[str, list[float]] = {name: [] for name in trials}
         for _ in range(TURNS):  # In turns, so that a busy moment falls on all alike.

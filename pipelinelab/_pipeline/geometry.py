@@ -43,9 +43,9 @@ def move(value: Any, call: Call, **overrides: Any) -> Any:
 
 def coverage_after(covered: Image.Image | None, size: Size, calls: tuple[Call, ...]) -> Image.Image | None:
     """Follow which pixels come from the input (255) and which are padding (0). None stands for all 255."""
-    for call in calls:
-        if call.name not in GEOMETRY:
-            continue
+    if not (moves := [call for call in calls if call.name in GEOMETRY]):
+        return covered
+    for call in moves:
         if covered is None and not _may_pad(call, size):
             size = size_after(call, size)
             continue

@@ -93,7 +93,9 @@ class Target:
     @cached_property
     def padding_share(self) -> float:
         """The share of pixels that are padding, from 0 to 1."""
-        return self.coverage.histogram()[0] / (self.coverage.width * self.coverage.height) if self.coverage else 0.0
+        if not self.coverage:
+            return 0.0
+        return int(np.count_nonzero(np.asarray(self.coverage) == 0)) / (self.coverage.width * self.coverage.height)
 
     @property
     def values_text(self) -> str:

@@ -46,6 +46,12 @@ class Drawing:
     def circle(self, x: float, y: float, radius: float, fill: str = "none", **more: Any) -> None:
         self.shape("circle", cx=x, cy=y, r=radius, fill=fill, **more)
 
+    def dots(self, centres: list[tuple[float, float]], radius: float, fill: str, **more: Any) -> None:
+        """Many circles as one element, which a browser draws sooner."""
+        ring = f"a{radius} {radius} 0 0 0 0 {2 * radius}a{radius} {radius} 0 0 0 0 {-2 * radius}"
+        if centres:
+            self.shape("path", d="".join(f"M{x:.1f} {y - radius:.1f}{ring}" for x, y in centres), fill=fill, **more)
+
     def line(self, x1: float, y1: float, x2: float, y2: float, stroke: str = RULE, **more: Any) -> None:
         self.shape("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **more)
 

@@ -7,10 +7,43 @@ from typing import Any
 import ipywidgets as widgets
 
 
+class _EchoLast(widgets.Widget):
+    """ipywidgets echoes each edit, to keep other windows in step. Sent first, the echo holds up the picture."""
+
+    _echoes: list[dict[str, Any]] | None = None
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        self._echoes = []
+        try:
+            super().set_state(sync_data)
+        finally:
+            self._send_echoes()
+
+    def _send(self, msg: dict[str, Any], buffers: Any = None) -> None:
+        if self._echoes is not None and msg["method"] == "echo_update":
+            self._echoes.append(msg)
+        else:
+            self._send_echoes()  # An echo that came after a correction would undo it.
+            super()._send(msg, buffers)
+
+    def _send_echoes(self) -> None:
+        echoes, self._echoes = self._echoes or [], None
+        for echo in echoes:
+            super()._send(echo)
+
+
+class _IntSlider(_EchoLast, widgets.IntSlider):
+    pass
+
+
+class _FloatSlider(_EchoLast, widgets.FloatSlider):
+    pass
+
+
 def slider(label: str, value: float, low: float, high: float, step: float = 1) -> widgets.Widget:
     """Whole numbers if every number given is an int."""
     whole = all(isinstance(each, int) for each in (value, low, high, step))
-    kind = widgets.IntSlider if whole else widgets.FloatSlider
+    kind = _IntSlider if whole else _FloatSlider
     digits = "d" if whole else ".3f" if step < 0.01 else ".2f"
     return kind(value=value, min=low, max=high, step=step, description=label, readout_format=digits)
 

@@ -97,9 +97,9 @@ def test_the_window_opens_on_a_real_draw_and_follows_every_control():
 def test_each_draw_moves_the_window_and_leaves_a_dot():
     lab = lesson.window()
     for _ in range(3):
-        dots = page(lab).count('r="3.5"')
+        dots = page(lab).count("a3.5 3.5 0 0 0 0 7")
         press(lab, "Draw again")
-        assert "RandomCrop drew" in text(lab) and page(lab).count('r="3.5"') == dots + 1
+        assert "RandomCrop drew" in text(lab) and page(lab).count("a3.5 3.5 0 0 0 0 7") == dots + 1
         verify_window(lab)
 
 

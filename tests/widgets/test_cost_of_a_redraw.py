@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from pipelinelab._views import Drawing, image_uri
-from pipelinelab._widgets.controls import held_back
+from pipelinelab._widgets import controls
 from pipelinelab._widgets.screen import Screen
 from pipelinelab.lessons import padding
 from tests.driving import descendants, drag, find, page
@@ -33,7 +33,7 @@ def messages_of(control):
 def test_a_slider_that_was_held_back_never_has_its_value_outside_its_ends(seed):
     draw, slider = random.Random(seed), widgets.IntSlider(5, min=0, max=10)
     shown, sent = {"min": 0, "value": 5, "max": 10}, messages_of(slider)
-    with held_back([slider]):
+    with controls.held_back([slider]):
         for _ in range(3):
             slider.min = draw.randint(slider.max - 30, slider.max)
             slider.max = draw.randint(slider.min, slider.min + 30)
@@ -60,6 +60,22 @@ def test_a_slider_that_grips_set_is_sent_only_while_its_fold_is_open():
     fold.selected_index = None
     top.value = 11
     assert len(sent) == 2
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+def test_an_edit_is_echoed_after_the_redraw_but_before_any_correction(monkeypatch, corrected):
+    monkeypatch.setattr("ipywidgets.widgets.widget.JUPYTER_WIDGETS_ECHO", True)
+    control = controls.slider("size", 5, 0, 10)
+    sent = messages_of(control)
+
+    def redraw(change):
+        if change["new"] == 7:
+            sent.append("picture")
+            control.value = 6 if corrected else 7
+
+    control.observe(redraw, "value")
+    control.set_state({"value": 7})
+    assert sent == ["picture", {"value": 7}, *[{"value": 6}] * corrected]
 
 
 def test_dragging_the_window_does_not_send_the_canvas_or_the_map_again():

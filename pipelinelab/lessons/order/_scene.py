@@ -1,6 +1,7 @@
 """Lesson 3's scene: steps that are dragged into order, and what each order makes of a photograph."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 
 import ipywidgets as widgets
 
@@ -69,13 +70,17 @@ class _Reorder:
     def _draw(self, lab: Lab) -> Scene:
         self._follow_controls(lab)
         steps, order = self._steps, self._order
-        runner = lab.keep("runner", (lab["steps"], lab.seed), lambda: Runner(steps, lab.image, lab.seed))
-        run = lab.keep("run", (runner, order), lambda: Run(runner, order))
+        run = lab.keep("runs", (lab["steps"], lab.seed), lambda: _runs(Runner(steps, lab.image, lab.seed)))(order)
         return Scene(
             [stage(run, self._chosen, self._lifted), _caption(run)],
             steps.code(order),
             {part.name: partial(self._drag, part, order) for part in order},
         )
+
+
+def _runs(runner: Runner) -> Callable[[Order], Run]:
+    """A drag passes to and fro through a few orders."""
+    return lru_cache(maxsize=6)(partial(Run, runner))
 
 
 def _caption(run: Run) -> Caption:

@@ -53,6 +53,13 @@ class Run:
         self.outcome = self.got.against(self.meant)
 
     @cached_property
+    def thumbnails(self) -> list[Image.Image]:
+        """What flows at each join, all at one scale."""
+        pictures = [flow.picture for flow in self.flowing]
+        scale = _scale(pictures, _THUMBNAIL)
+        return [_thumbnail(picture, scale) for picture in pictures]
+
+    @cached_property
     def difference(self) -> Image.Image:
         """Black where the two results agree, and the brighter the more they differ."""
         levels = grey_levels_apart(self.got.about.value, self.meant.about.value)
@@ -68,9 +75,8 @@ def stage(run: Run, chosen: Part, lifted: float | None) -> Drawing:
     """`lifted` is where the pointer holds the `chosen` step, if it does."""
     names = ", ".join(part.name for part in run.order)
     drawing = Drawing(f"The steps {names}, with what flows between them, over the result that was meant and this one.")
-    scale = _scale([flow.picture for flow in run.flowing], _THUMBNAIL)
     for at, x in enumerate(_joins(run.order)):
-        _join(drawing, run, at, x, scale)
+        _join(drawing, run, at, x)
     if run.broken and lifted is None:
         _way_home(drawing, run, min(run.broken))
     # The chosen block comes last, so that it passes over the others.
@@ -129,7 +135,7 @@ def _block(drawing: Drawing, run: Run, at: int, x: float, is_chosen: bool) -> No
         drawing.line(x - 14, _BLOCK_TOP + 28, x + 15, _BLOCK_TOP + 28, ink, **dots)
 
 
-def _join(drawing: Drawing, run: Run, at: int, x: float, scale: float) -> None:
+def _join(drawing: Drawing, run: Run, at: int, x: float) -> None:
     """What one step hands to the next: its picture, type, shape and range. What breaks a contract is red."""
     middle = _BLOCK_TOP + _BLOCK_HEIGHT / 2
     if at >= len(run.flowing):
@@ -145,7 +151,7 @@ def _join(drawing: Drawing, run: Run, at: int, x: float, scale: float) -> None:
     else:
         drawing.arrow(x - 10, middle, x + 10, middle)
         drawing.line(x, middle + 8, x, 60, stroke_dasharray="2 3")
-    small = _thumbnail(run.flowing[at].picture, scale)
+    small = run.thumbnails[at]
     photograph(drawing, small, x - small.width / 2, 88 - small.height / 2, *small.size)
     kind = "PIL" if isinstance(given.value, Image.Image) else "Tensor"
     for y, words, about in (

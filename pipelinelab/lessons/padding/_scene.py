@@ -178,9 +178,9 @@ def _draw_map(
         drawing.text(_MAP_X + _MAP_SIDE / 2, 28, positions(sum(counts)), size=15, anchor="middle", bold=True)
         drawing.text(_MAP_X + _MAP_SIDE / 2, 52, "● a real draw", DIM, 15, "middle")
         drawing.image(kinds, _MAP_X, _MAP_Y, _MAP_SIDE, _MAP_SIDE, opacity=0.45)
-        for row, column in draws:
-            colour = KIND_COLOURS[kind_at[row, column]]
-            drawing.circle(_MAP_X + (column + 0.5) * cell, _MAP_Y + (row + 0.5) * cell, 3.5, colour, stroke=GROUND)
+        for kind, colour in enumerate(KIND_COLOURS):
+            places = [(row + 0.5, column + 0.5) for row, column in draws if kind_at[row, column] == kind]
+            drawing.dots([(_MAP_X + x * cell, _MAP_Y + y * cell) for y, x in places], 3.5, colour, stroke=GROUND)
     with drawing.grip("map", "crosshair"):
         drawing.rect(_MAP_X, _MAP_Y, _MAP_SIDE, _MAP_SIDE)
         drawing.circle(_MAP_X + (left + 0.5) * cell, _MAP_Y + (top + 0.5) * cell, 7, stroke=YELLOW, stroke_width=3)

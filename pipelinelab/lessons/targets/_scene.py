@@ -121,7 +121,8 @@ def _draw(lab: Lab) -> Scene:
     _overlap_bar(stage, overlap(labels, truth))
     _displacement(stage, source.landmarks, corners)
     _magnifier(stage, labels, source.labels, _corner(lab, "lens"))
-    _label_lists(stage, source.labels, invented)
+    with stage.steady():
+        _label_lists(stage, source.labels, invented)
     grips = {f"{name}{part}": _window_grip(lab, owner) for name, owner in owners.items() for part in ("", " window")}
     return Scene([stage, caption, *provenance(lab)], code, grips | {"lens": _lens_grip(lab)})
 
@@ -216,13 +217,18 @@ def _magnifier(stage: Drawing, labels: np.ndarray, real: set[int], wanted: Corne
         stage.line(x + small, y + small / 2, _LENS_X, _TOP + large / 2, GROUND, stroke_width=2)
         stage.rect(x, y, small, small, stroke=GROUND, stroke_width=5)
         stage.rect(x, y, small, small, stroke=INK, stroke_width=2)
+    with stage.steady():
+        _enlarged(stage, labels[top : top + _LENS, left : left + _LENS], real)
+
+
+def _enlarged(stage: Drawing, labels: np.ndarray, real: set[int]) -> None:
     stage.text(_LENS_X, _TOP - 9, "Its edge, enlarged", DIM)
-    for (row, column), label in np.ndenumerate(labels[top : top + _LENS, left : left + _LENS]):
+    for (row, column), label in np.ndenumerate(labels):
         x, y, invented = _LENS_X + column * _CELL, _TOP + row * _CELL, label not in real
         fill = RED if invented else YELLOW if label else PANEL
         stage.rect(x + 1, y + 1, _CELL - 2, _CELL - 2, fill, rx=_CELL / 2 if invented else None)
         stage.text(x + _CELL / 2, y + 19, str(label), GROUND if label else DIM, 15, "middle", bold=invented)
-    stage.rect(_LENS_X, _TOP, large, large, stroke=INK, stroke_width=2)
+    stage.rect(_LENS_X, _TOP, _LENS * _CELL, _LENS * _CELL, stroke=INK, stroke_width=2)
 
 
 def _label_lists(stage: Drawing, real: set[int], invented: set[int]) -> None:
