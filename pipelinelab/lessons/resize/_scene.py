@@ -104,7 +104,7 @@ def _sample(lab: Lab, entry: int, steps: str) -> _Sample:
     def cut() -> tuple[Image.Image, Image.Image]:
         photo = lab.keep(f"original {entry}", None, original)
         given = ImageOps.fit(photo, size, Image.Resampling.BILINEAR, centering=_KEEP_THE_HEAD)
-        return given, given.reduce(2)
+        return given, given.reduce(round(1 / _INPUT_SCALE))
 
     def run() -> _Sample:
         given, thumbnail = lab.keep(f"given {entry}", size, cut)

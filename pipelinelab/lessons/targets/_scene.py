@@ -184,8 +184,9 @@ def _windows(stage: Drawing, source: _Source, corners: dict[str, Corner]) -> Non
 
 def _result(stage: Drawing, image: Image.Image, layer: Image.Image) -> None:
     side = _RESULT * _ZOOM
-    with stage.grip("lens", "crosshair"):
+    with stage.steady():
         stage.image(image, _RESULT_X, _TOP, side, side)
+    with stage.grip("lens", "crosshair"):
         stage.image(layer, _RESULT_X, _TOP, side, side)
     stage.rect(_RESULT_X, _TOP, side, side, stroke=BLUE, stroke_width=3)
 
