@@ -108,8 +108,14 @@ def run_cells(page, lab, *sources):
 
 def drag(page, widget, grip, dx, dy):
     """Drag a grip from its middle with the real mouse, by so many pixels of the screen."""
-    widget.and_(page.locator(".pl-pointing")).locator(".pl-drawing svg").scroll_into_view_if_needed()
-    box = widget.locator(f'[data-grip="{grip}"]').first.bounding_box()
+    # In one step, since the end of an earlier drag may replace the drawing at any moment.
+    find = """(widget, selector) => {
+        const grip = widget.querySelector(selector);
+        grip.ownerSVGElement.scrollIntoViewIfNeeded();
+        return grip.getBoundingClientRect().toJSON();
+    }"""
+    selector = f'[data-grip="{grip}"]'
+    box = widget.and_(page.locator(".pl-pointing")).filter(has=page.locator(selector)).evaluate(find, selector)
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.move(x, y)
     page.mouse.down()
