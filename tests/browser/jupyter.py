@@ -106,16 +106,20 @@ def run_cells(page, lab, *sources):
     return name
 
 
-def drag(page, widget, grip, dx, dy):
-    """Drag a grip from its middle with the real mouse, by so many pixels of the screen."""
-    # In one step, since the end of an earlier drag may replace the drawing at any moment.
+def boxes_of(holder, grip):
+    """Where a grip and its drawing are. It takes one step, since an earlier drag may yet replace the drawing."""
     find = """(widget, selector) => {
         const grip = widget.querySelector(selector);
         grip.ownerSVGElement.scrollIntoViewIfNeeded();
-        return grip.getBoundingClientRect().toJSON();
+        return [grip, grip.ownerSVGElement].map(each => each.getBoundingClientRect().toJSON());
     }"""
     selector = f'[data-grip="{grip}"]'
-    box = widget.and_(page.locator(".pl-pointing")).filter(has=page.locator(selector)).evaluate(find, selector)
+    return holder.filter(has=holder.page.locator(selector)).evaluate(find, selector)
+
+
+def drag(page, widget, grip, dx, dy):
+    """Drag a grip from its middle with the real mouse, by so many pixels of the screen."""
+    box, _ = boxes_of(widget.and_(page.locator(".pl-pointing")), grip)
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.move(x, y)
     page.mouse.down()

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from pipelinelab._course import notebooks
 from pipelinelab._course.files import read, source, tagged
-from tests.browser.jupyter import free_port, serving
+from tests.browser.jupyter import boxes_of, free_port, serving
 from tools.links import ROOT
 
 TEACHING = (ROOT / "docs" / "teaching.md").read_text(encoding="utf-8")
@@ -45,8 +45,7 @@ def script(heading):
 def act(page, slide, action):
     verb, label, rest = re.fullmatch(r"(\w+) .*?\*\*(.*)\*\*(?: to (.*))?", action).groups()
     if verb == "Drag":
-        edges = slide.locator(".pl-drawing svg").bounding_box()
-        grip = slide.locator(f'[data-grip="{label.replace("entry", "corner")}"]').first.bounding_box()
+        grip, edges = boxes_of(slide, label.replace("entry", "corner"))
         x, y = grip["x"] + grip["width"] / 2, grip["y"] + grip["height"] / 2
         page.mouse.move(x, y)
         page.mouse.down()
