@@ -34,3 +34,6 @@ class Backdrop:
         else:
             yield drawing
             self.widget.value = text
+
+    def clear(self) -> None:
+        self._held, self._before, self.widget.value = [], [], ""

@@ -1,6 +1,5 @@
 """Blocks on the page, updated in place."""
 
-from contextlib import nullcontext
 from itertools import pairwise
 
 import ipywidgets as widgets
@@ -18,19 +17,26 @@ class Screen:
 
     def __init__(self) -> None:
         self.widget = widgets.Box().add_class("pl-view").add_class("tex2jax_ignore")
-        self._slots: list[widgets.HTML] = []
         self._backdrop: Backdrop | None = None
         self._shown: list[tuple[Block, str]] = []
         self._sharing: set[int] = set()  # Blocks that are in the same widget as the one before.
 
     def show(self, blocks: list[Block], keep_rest: bool = False, dragging: bool = False) -> None:
         """With `keep_rest`, whatever lies beyond these blocks stays for now."""
-        first = blocks[0] if blocks and isinstance(blocks[0], Drawing) else Drawing("")
-        if first.pieces and not self._backdrop:
-            self._backdrop = Backdrop()
-            self.widget.children = (self._backdrop.widget, *self._slots)
-        with self._backdrop.behind(first) if self._backdrop else nullcontext(first) as rest:
-            self._send([rest if block is first else block for block in blocks], keep_rest, dragging)
+        if blocks and isinstance(drawing := blocks[0], Drawing) and drawing.pieces:
+            if not self._backdrop:
+                self._backdrop = Backdrop()
+                self.widget.children = (self._backdrop.widget, *self.widget.children)
+            with self._backdrop.behind(drawing) as rest:
+                self._send([rest, *blocks[1:]], keep_rest, dragging)
+        else:
+            self._send(blocks, keep_rest, dragging)
+            if self._backdrop:
+                self._backdrop.clear()
+
+    @property
+    def _slots(self) -> tuple[widgets.HTML, ...]:
+        return self.widget.children[1:] if self._backdrop else self.widget.children
 
     def _send(self, blocks: list[Block], keep_rest: bool, dragging: bool) -> None:
         before = dict(enumerate(self._shown))
@@ -47,8 +53,7 @@ class Screen:
             self._sharing |= {at for at in changed if at - 1 in changed}
         starts = [at for at in range(len(texts)) if at not in self._sharing]
         values = {start: "".join(texts[start:end]) for start, end in pairwise([*starts, len(texts)])}
-        if missing := [widgets.HTML() for _ in range(len(texts) - len(self._slots))]:
-            self._slots += missing
-            self.widget.children += tuple(missing)
+        if (missing := len(texts) - len(self._slots)) > 0:
+            self.widget.children += tuple(widgets.HTML() for _ in range(missing))
         for at, slot in enumerate(self._slots):
             slot.value = values.get(at, "")
