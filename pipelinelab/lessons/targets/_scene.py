@@ -166,7 +166,6 @@ def _windows(stage: Drawing, source: _Source, corners: dict[str, Corner]) -> Non
     height, width = SIZE
     with stage.steady():
         stage.text(_PHOTO_X, _TOP - 9, "The sample", DIM)
-        stage.text(_RESULT_X, _TOP - 9, "What the network is taught", DIM)
         stage.image(source.photo, _PHOTO_X, _TOP, width, height)
         stage.image(source.layer, _PHOTO_X, _TOP, width, height, opacity=0.7)
     places = {name: (_PHOTO_X + left, _TOP + top) for name, (top, left) in corners.items()}
@@ -185,6 +184,7 @@ def _windows(stage: Drawing, source: _Source, corners: dict[str, Corner]) -> Non
 def _result(stage: Drawing, image: Image.Image, layer: Image.Image) -> None:
     side = _RESULT * _ZOOM
     with stage.steady():
+        stage.text(_RESULT_X, _TOP - 9, "What the network is taught", DIM)
         stage.image(image, _RESULT_X, _TOP, side, side)
     with stage.grip("lens", "crosshair"):
         stage.image(layer, _RESULT_X, _TOP, side, side)
