@@ -100,6 +100,11 @@ class Drawing:
         place = {"x": x, "y": y, "width": width, "height": height, "preserveAspectRatio": "none", "style": style}
         self.shape("image", href=image_uri(image, lossless), **place, **more)
 
+    def photograph(self, image: Image.Image, x: float, y: float, width: float, height: float) -> None:
+        """As JPEG however small it is, and smooth when enlarged. It suits the many pictures that one drag redraws."""
+        place = {"x": x, "y": y, "width": width, "height": height, "preserveAspectRatio": "none"}
+        self.shape("image", href=image_uri(image, lossless=False), **place)
+
     def hatch(self, x: float, y: float, width: float, height: float, colour: str = BLUE) -> None:
         """Thin stripes over an area, as over padding. Those of neighbouring areas join up."""
         if min(width, height) <= 0:

@@ -24,7 +24,6 @@ from pipelinelab._views import (
 )
 from pipelinelab._widgets import Lab, Picker, Pointer, Scene, choice, slider, switch
 from pipelinelab.lessons.order._running import Flow, Runner
-from pipelinelab.lessons.order._stage import photograph
 from pipelinelab.lessons.order._steps import SEED, SETS, Order, Outcome, StepSet
 
 _BANDS: dict[Outcome, tuple[str, str, str]] = {
@@ -138,7 +137,7 @@ def _picked(drawing: Drawing, steps: StepSet, picked: _Tried, place: _Box, resul
         drawing.text(736, middle + 22, mark, colour, 60, "middle", bold=True)
     else:
         width = result.picture.width * 98 / result.picture.height
-        photograph(drawing, result.picture, 736 - width / 2, middle - 49, width, 98)
+        drawing.photograph(result.picture, 736 - width / 2, middle - 49, width, 98)
 
 
 def _pick(lab: Lab, places: list[_Box], pointer: Pointer) -> None:

@@ -19,7 +19,6 @@ from pipelinelab._views import (
     RULE,
     YELLOW,
     Drawing,
-    image_uri,
     range_position,
     range_span,
 )
@@ -87,11 +86,6 @@ def stage(run: Run, chosen: Part, lifted: float | None) -> Drawing:
     return drawing
 
 
-def photograph(drawing: Drawing, image: Image.Image, x: float, y: float, width: float, height: float) -> None:
-    """Always as JPEG: nine lossless pictures would be too much to send at each step of a drag."""
-    drawing.shape("image", href=image_uri(image, lossless=False), x=x, y=y, width=width, height=height)
-
-
 def _scale(pictures: list[Image.Image], room: tuple[int, int]) -> float:
     """One scale at which all of them fit."""
     return min(room[axis] / max(each.size[axis] for each in pictures) for axis in (0, 1))
@@ -152,7 +146,7 @@ def _join(drawing: Drawing, run: Run, at: int, x: float) -> None:
         drawing.arrow(x - 10, middle, x + 10, middle)
         drawing.line(x, middle + 8, x, 60, stroke_dasharray="2 3")
     small = run.thumbnails[at]
-    photograph(drawing, small, x - small.width / 2, 88 - small.height / 2, *small.size)
+    drawing.photograph(small, x - small.width / 2, 88 - small.height / 2, *small.size)
     kind = "PIL" if isinstance(given.value, Image.Image) else "Tensor"
     for y, words, about in (
         (129, f"{kind} {given.dtype}", "type dtype"),
@@ -213,7 +207,7 @@ def _framed(drawing: Drawing, x: float, title: str, image: Image.Image, scale: f
     _panel(drawing, x, title, fill="none")
     width, height = image.width * scale, image.height * scale
     left, top = x + (_FRAME[0] - width) / 2, _FRAME_TOP + (_FRAME[1] - height) / 2
-    photograph(drawing, image, left, top, width, height)
+    drawing.photograph(image, left, top, width, height)
     drawing.rect(left, top, width, height, stroke=colour, stroke_width=3)
 
 

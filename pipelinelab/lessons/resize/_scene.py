@@ -10,7 +10,7 @@ from torchvision.transforms import functional as F
 
 from pipelinelab import samples
 from pipelinelab._values import error_text, times
-from pipelinelab._views import BLUE, GREEN, GROUND, INK, ORANGE, RED, YELLOW, Caption, Drawing, image_uri
+from pipelinelab._views import BLUE, GREEN, GROUND, INK, ORANGE, RED, YELLOW, Caption, Drawing
 from pipelinelab._widgets import Lab, Picker, Pointer, Scene, choice, slider, toggles
 from pipelinelab.lessons._listing import defined
 from pipelinelab.lessons._padded_picture import Box, around, draw_padded
@@ -122,19 +122,12 @@ def _sample(lab: Lab, entry: int, steps: str) -> _Sample:
     return lab.keep(f"sample {entry}", (size, steps), run)
 
 
-def _draw_lightly(drawing: Drawing, part: Image.Image, x: float, y: float, width: float, height: float) -> None:
-    """Part of a large photograph travels as JPEG, however small the part."""
-    drawing.shape(
-        "image", href=image_uri(part, False), x=x, y=y, width=width, height=height, preserveAspectRatio="none"
-    )
-
-
 def _draw_input(drawing: Drawing, entry: int, sample: _Sample) -> None:
     x, y, colour = _INPUT_X, _INPUT_Y[entry], _COLOURS[entry]
     width, height = (side * _INPUT_SCALE for side in sample.given.size)
     with drawing.steady():
         drawing.text(x, y - 9, f"entry {entry}: {times(sample.given.size[::-1])}", colour, bold=True)
-        _draw_lightly(drawing, sample.thumbnail, x, y, width, height)
+        drawing.photograph(sample.thumbnail, x, y, width, height)
         drawing.rect(x, y, width, height, stroke=colour, stroke_width=3)
         drawing.arrow(198, 120 + 140 * entry, 252, 150 + 80 * entry, colour, 3)
     with drawing.grip(f"corner {entry}", "nwse-resize"):
@@ -147,12 +140,12 @@ def _draw_pile(drawing: Drawing, pair: list[_Sample], error: RuntimeError, size:
     scale = min((_WIDTH - _LABELS) / max(widths), _HEIGHT / max(heights), _MOST_ZOOM)
     x, y = _LEFT + (_WIDTH - _LABELS - max(widths) * scale) / 2, _TOP - 10
     shared, overhangs = (0, 0, min(widths), min(heights)), []
-    _draw_lightly(drawing, pair[1].result.crop(shared), x, y, min(widths) * scale, min(heights) * scale)
+    drawing.photograph(pair[1].result.crop(shared), x, y, min(widths) * scale, min(heights) * scale)
     for sample in pair:
         for left, top, right, bottom in around(shared, sample.result.size):
             overhangs.append((x + left * scale, y + top * scale, (right - left) * scale, (bottom - top) * scale))
             faint = sample.result.reduce(2, (left, top, right, bottom))  # The red hides any finer detail.
-            _draw_lightly(drawing, faint, *overhangs[-1])
+            drawing.photograph(faint, *overhangs[-1])
             drawing.rect(*overhangs[-1], RED, fill_opacity=0.72)
     for entry, (width, height) in enumerate(zip(widths, heights, strict=True)):
         drawing.rect(x, y, width * scale, height * scale, stroke=_COLOURS[entry], stroke_width=4 - entry)
