@@ -1,11 +1,16 @@
-"""The pipeline that the redraw benchmarks share, and the usual recipe that they are measured against."""
+"""The pipeline that the redraw benchmarks share, and the two widgets that they are measured against."""
 
 import ipywidgets as widgets
 import matplotlib.pyplot as plt
+import numpy as np
 import torch
+from PIL import Image
 from torchvision import transforms as T
 
 from pipelinelab import samples
+from pipelinelab._values import one_thread
+from pipelinelab._views import image_uri
+from pipelinelab._widgets import slider
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -42,3 +47,25 @@ def baseline() -> None:
     def redraw(size: int) -> None:
         seven_frames(size)
         plt.show()
+
+
+def bare() -> widgets.VBox:
+    """The least that a filmstrip needs: the real steps and six small pictures, with no trace, range or caption."""
+    photo, size, strip = samples.photo(), slider("size", 256, 224, 768), widgets.HTML()
+
+    def thumbnail(frame: Image.Image | torch.Tensor) -> str:
+        if isinstance(frame, torch.Tensor):
+            frame = Image.fromarray((frame.permute(1, 2, 0).numpy()[::2, ::2].clip(0, 1) * 255).astype(np.uint8))
+        return f'<img src="{image_uri(frame.reduce(frame.width // 96), lossless=False)}">'
+
+    def redraw(_: object = None) -> None:
+        torch.manual_seed(0)
+        frames = [photo]
+        with one_thread():
+            for step in pipeline(size.value).transforms:
+                frames.append(step(frames[-1]))
+        strip.value = "".join(map(thumbnail, frames[1:]))
+
+    size.observe(redraw, "value")
+    redraw()
+    return widgets.VBox([size, strip])

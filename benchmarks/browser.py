@@ -29,8 +29,9 @@ CELLS = {
     "scene 4": "workers.table()",
     "scene 5": "targets.by_hand()",
     "Every order, picking one": "order.all_orders()",
-    "explore": "from benchmarks._setting import *\nfrom pipelinelab import explore\nexplore(pipeline())",
-    "baseline: interact and matplotlib": "baseline()",
+    "explore": "from benchmarks import _setting\nfrom pipelinelab import explore\nexplore(_setting.pipeline())",
+    "baseline: its steps, bare": "_setting.bare()",
+    "baseline: interact and matplotlib": "_setting.baseline()",
 }
 # A scene, a grip, and so many pixels to the right as are sure to change the picture.
 DRAGS = [
@@ -40,7 +41,7 @@ DRAGS = [
     ("scene 5", "image", -12),
     ("scene 5", "mask", 12),
 ]
-TURNS, TRIES, WARM_UP = 4, 12, 2
+TURNS, TRIES, WARM_UP = 10, 12, 2
 # Resolves, with the time since the input, at the first frame in which a picture is new and all are decoded.
 WATCH = """([cell, input]) => { window.drawn = new Promise((resolve, reject) => {
     const pictures = () => [...cell.querySelectorAll('img, .pl-drawing svg')].filter(each => each.checkVisibility());
