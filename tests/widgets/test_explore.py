@@ -15,6 +15,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from pipelinelab import explore, samples, trace
+from pipelinelab._values import seeded
 from pipelinelab._values.description import Description
 from pipelinelab._widgets.explorer import step_list
 from tests.catalogue import CASES, MEAN, STD, fingerprint, floats, generated, global_random_state, pil, targets
@@ -316,6 +317,21 @@ def test_the_callers_steps_are_never_advanced_and_the_code_gives_the_picture_on_
     assert (noise.dice.bit_generator.state, norm.running_mean.tolist()) == before
     with torch.random.fork_rng():
         assert torch.equal(run_code(bench.code)(floats()), bench.trace.output)
+
+
+@pytest.mark.parametrize("name", ["RandomChoice", "RandomOrder", "RandomHorizontalFlipVideo"])
+def test_the_code_gives_the_picture_on_screen_for_steps_that_draw_from_pythons_generator(name):
+    from torchvision.transforms._transforms_video import RandomHorizontalFlipVideo
+
+    if name == "RandomHorizontalFlipVideo":
+        step = RandomHorizontalFlipVideo()
+    else:
+        step = getattr(T, name)([T.Pad([1, 2, 3, 4]), T.RandomHorizontalFlip(1)])
+    clip = floats()[:, None]
+    bench = explore(T.Compose([step]), clip)
+    for seed in range(8):
+        with seeded(seed):
+            assert torch.equal(run_code(bench.code)(clip), bench.trace.output)
 
 
 class TwoViews:

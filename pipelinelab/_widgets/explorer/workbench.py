@@ -5,7 +5,7 @@ from typing import Any
 
 import ipywidgets as widgets
 from torch.utils.data import DataLoader
-from torchvision import transforms as T
+from torchvision.transforms import v2
 
 from pipelinelab._pipeline import is_albumentations, is_builtin, position, source, walk
 from pipelinelab._tracing import Step, Trace
@@ -21,6 +21,7 @@ from pipelinelab._widgets.lab import BUDGET, Lab, Scene
 from pipelinelab._widgets.pointer import Pointer
 
 _DRAWS, _LARGE_BOX = 14, 240
+_DRAW_FROM_PYTHON = {"RandomChoice", "RandomOrder", "RandomHorizontalFlipVideo"}  # In v1, these use `random`.
 
 
 def explore(pipeline: Any, *inputs: Any, **named: Any) -> "Explorer":
@@ -172,7 +173,7 @@ class Explorer:
 
 
 def _draws_from_torch_alone(step: Any) -> bool:
-    return is_builtin(step) and not isinstance(step, (T.RandomChoice, T.RandomOrder))
+    return is_builtin(step) and (isinstance(step, v2.Transform) or type(step).__name__ not in _DRAW_FROM_PYTHON)
 
 
 def _random_steps(root: Node, run: Trace) -> dict[object, Step]:
