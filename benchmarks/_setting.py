@@ -28,12 +28,18 @@ def pipeline(size: int = 256) -> T.Compose:
     )
 
 
-def seven_frames(size: int) -> plt.Figure:
-    """Run the steps one by one, and draw the input and each result with matplotlib."""
+def _frames(photo: Image.Image, size: int) -> list[tuple[str, Image.Image | torch.Tensor]]:
+    """The input and each step's result, by name, from running the steps one by one."""
     torch.manual_seed(0)
-    frames = [("Input", samples.photo())]
+    frames = [("Input", photo)]
     for step in pipeline(size).transforms:
         frames.append((type(step).__name__, step(frames[-1][1])))
+    return frames
+
+
+def seven_frames(size: int) -> plt.Figure:
+    """Draw the input and each result with matplotlib."""
+    frames = _frames(samples.photo(), size)
     figure, axes = plt.subplots(1, 7, figsize=(16, 3))
     for each, (title, frame) in zip(axes, frames, strict=True):
         each.imshow(frame.permute(1, 2, 0).clamp(0, 1) if torch.is_tensor(frame) else frame)
@@ -59,12 +65,9 @@ def bare() -> widgets.VBox:
         return f'<img src="{image_uri(frame.reduce(frame.width // 96), lossless=False)}">'
 
     def redraw(_: object = None) -> None:
-        torch.manual_seed(0)
-        frames = [photo]
         with one_thread():
-            for step in pipeline(size.value).transforms:
-                frames.append(step(frames[-1]))
-        strip.value = "".join(map(thumbnail, frames[1:]))
+            results = _frames(photo, size.value)[1:]
+        strip.value = "".join(thumbnail(frame) for _, frame in results)
 
     size.observe(redraw, "value")
     redraw()
